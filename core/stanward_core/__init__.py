@@ -1,0 +1,1 @@
+"""Tables in, model families, diagnostics and storage."""

@@ -1,0 +1,1 @@
+"""Model cards: what a fit learned about its population, with no patient in it."""

@@ -1,0 +1,1 @@
+"""Running a Stan program until it converges, and judging whether it has."""

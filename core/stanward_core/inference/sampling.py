@@ -1,0 +1,54 @@
+"""Sample, judge, and try again with stronger settings."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from stanward_core import limits
+from stanward_core.inference.diagnostics import MAX_DIVERGENT_SHARE, Posterior, judge_chains
+from stanward_core.inference.engine import Draws, Engine, Nuts, Values
+from stanward_core.options import Sampler
+from stanward_core.results import Diagnostics
+
+ATTEMPTS = 3
+ADVICE = (
+    "The fit did not converge, so its numbers are not to be relied on. Raise sampler.draws and "
+    "sampler.warmup, or sampler.adapt_delta if draws diverged; or use a simpler model or firmer priors."
+)
+
+
+def sample_until_converged(
+    engine: Engine,
+    program: str,
+    data: Values,
+    defaults: Nuts,
+    sampler: Sampler,
+    read: Callable[[Draws], Posterior],
+) -> tuple[Posterior, Diagnostics]:
+    """`read` turns Stan's variables into named parameters in the user's units."""
+    chosen = sampler.model_dump(
+        include={"seed", "chains", "draws", "warmup", "adapt_delta"}, exclude_none=True
+    )
+    nuts = replace(defaults, **chosen)
+    for attempt in range(1, ATTEMPTS + 1):
+        draws = engine.sample(program, data, nuts)
+        engine.progress("checking convergence")
+        posterior = read(draws)
+        diagnostics = judge_chains(posterior, draws.divergences)
+        diagnostics.attempts = attempt
+        if diagnostics.converged:
+            return posterior, diagnostics
+        nuts = _stronger(nuts, diverged=draws.divergences > MAX_DIVERGENT_SHARE * nuts.chains * nuts.draws)
+    diagnostics.warnings.append(ADVICE)
+    return posterior, diagnostics
+
+
+def _stronger(nuts: Nuts, *, diverged: bool) -> Nuts:
+    return replace(
+        nuts,
+        seed=(nuts.seed + 1_000_003) % 2**31,
+        warmup=min(2 * nuts.warmup, limits.DRAWS),
+        draws=min(2 * nuts.draws, limits.DRAWS),
+        adapt_delta=1 - (1 - nuts.adapt_delta) / (4 if diverged else 1.5),
+        max_treedepth=nuts.max_treedepth + 1,
+        windows=None,
+    )

@@ -1,0 +1,1 @@
+"""Stan programs, one per model, and the functions that they include."""
