@@ -1,0 +1,7 @@
+"""The `stanward` command."""
+
+
+def main() -> None:
+    from stanward.cli.admin import admin
+
+    admin()
