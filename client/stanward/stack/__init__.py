@@ -1,0 +1,1 @@
+"""The local stack: Postgres, Redis, workers and the API as child processes."""

@@ -1,0 +1,18 @@
+"""Where the local stack keeps its data. The client imports this, so it needs the standard library alone."""
+
+import os
+from pathlib import Path
+
+
+def default_home() -> Path:
+    return Path(os.environ.get("STANWARD_HOME") or "~/.stanward").expanduser()
+
+
+def key_file(home: Path | None = None) -> Path:
+    """The first API key, which only its owner can read."""
+    return (home or default_home()) / "api-key"
+
+
+def url_file(home: Path | None = None) -> Path:
+    """The API's address. It exists while the stack runs."""
+    return (home or default_home()) / "url"
