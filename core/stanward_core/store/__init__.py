@@ -1,0 +1,1 @@
+"""Postgres, the only truth: keys, datasets, jobs, their tables and their fits."""
