@@ -82,6 +82,8 @@ class Family(ABC, Generic[M, D]):
     """Each table that a fit or a prediction may have, with a sentence on what it holds."""
     plots: ClassVar[Mapping[str, Plot]]
     methods: ClassVar[tuple[str, ...]] = ("nuts",)
+    assumptions: ClassVar[tuple[str, ...]] = ()
+    """What the forecasts take for granted, in plain sentences for the report."""
 
     @abstractmethod
     def example(self) -> Example: ...
@@ -116,6 +118,10 @@ class Family(ABC, Generic[M, D]):
 
     @abstractmethod
     def predictive_checks(self, fit: Fit[M, D], rng: np.random.Generator) -> list[Check]: ...
+
+    def categories(self, fit: Fit[M, D]) -> dict[str, list[str]]:
+        """Each categorical column, with the values that a new patient may have."""
+        return {}
 
     def card_parameters(self, fit: Fit[M, D]) -> list[str]:
         """The parameters that go on a card: all but those that `restore` can derive."""

@@ -1,7 +1,7 @@
 """A finished fit: all that predictions, evaluations and cards need."""
 
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -37,3 +37,6 @@ class Fit(Generic[M, D]):
         total = next(iter(self.population.values())).size
         kept = np.linspace(0, total - 1, min(total, most or total)).round().astype(int)
         return {name: draws.ravel()[kept] for name, draws in self.population.items()}
+
+
+AnyFit = Fit[Any, Any]

@@ -23,6 +23,7 @@ class Sampler(Schema):
     method: Literal["nuts", "laplace", "map"] = "nuts"
     prior_only: bool = False
     """Ignore the outcomes, to see what the priors imply."""
+    level: Level = 0.95
 
 
 class Scenario(Schema):

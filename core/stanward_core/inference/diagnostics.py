@@ -30,11 +30,15 @@ class Posterior:
     def mixing(self) -> pl.DataFrame:
         return mixing_table(self.population)
 
-    def table(self, level: float = 0.95) -> pl.DataFrame:
-        """The contract's `parameters` table."""
+    def table(self, level: float = 0.95, mixing: bool = True) -> pl.DataFrame:
+        """The contract's `parameters` table. Draws that no chain made have no R-hat or ESS: `mixing=False`."""
         summary = pl.DataFrame(
             {"name": list(self.population), **summarise(as_matrix(self.population), level)}
         )
+        if not mixing:
+            return summary.with_columns(
+                **dict.fromkeys(("rhat", "ess_bulk", "ess_tail"), pl.lit(None, float))
+            )
         return summary.hstack(self.mixing.drop("name").fill_nan(None))
 
 

@@ -1,0 +1,182 @@
+"""Learn a covariate design from training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stanward_core import limits
+from stanward_core.arrays import Flags, Floats
+from stanward_core.covariates.impute import learn_equations
+from stanward_core.covariates.measurements import PatientRows, join_second
+from stanward_core.covariates.replay import Timeline
+from stanward_core.covariates.schema import Covariate, CovariateDesign, Encoding, Preparation, Term
+from stanward_core.errors import InputError, LimitError
+from stanward_core.results import Change
+from stanward_core.rounding import coarse, significant
+from stanward_core.tables import Table, category_key
+from stanward_core.visits import VisitModel
+
+
+@dataclass(frozen=True)
+class Learned:
+    design: CovariateDesign
+    matrix: Floats
+    """(row, term) in the user's units: transformed and complete, but not centred."""
+    changes: list[Change]
+    smallest_group: int | None
+    """The fewest patients behind any category or statistic of the design."""
+
+
+def learn_covariates(
+    covariates: Sequence[Covariate],
+    preparation: Preparation,
+    rows: PatientRows,
+    second: Table | None = None,
+    model: VisitModel | None = None,
+    *,
+    is_visit: Flags | None = None,
+    allow_collinear: bool = False,
+) -> Learned:
+    """Choose encodings, drop sparse columns, and learn centres, scales and imputation.
+
+    Pass the rows before dropping those without an outcome, with `is_visit` marking the rest: such rows
+    may hold covariates measured on other days. The matrix has a row for each, but only visits are learned from.
+    A dropped covariate has no term, so look terms up by `Term.column`, which is spelled as in the request.
+    """
+    is_visit = np.ones(rows.table.height, dtype=bool) if is_visit is None else is_visit
+    joined, changes = join_second(second, rows, model)
+    timeline = Timeline.of(rows, is_visit, joined)
+    _check_columns(covariates, timeline, model)
+    patient = rows.patient[is_visit]
+    weights = 1 / np.bincount(patient)[patient]  # Each patient counts once, however many their visits.
+
+    encodings, terms, blocks, groups = [], [], [np.zeros((len(is_visit), 0))], []
+    for covariate in covariates:
+        encoding = _choose_encoding(covariate, timeline.source(covariate.column))
+        if encoding is None:
+            changes.append(_dropped(covariate.column, 1, preparation))
+            continue
+        if len(terms) + len(encoding.term_names()) > limits.COVARIATES:
+            raise LimitError(
+                f"The covariates make more than {limits.COVARIATES} terms.", column=covariate.column
+            )
+        block, made = timeline.aligned(encoding, preparation)
+        seen = ~np.isnan(block[is_visit, 0])
+        if not seen.any() or 1 - seen.mean() > preparation.max_missing:
+            changes.append(_dropped(covariate.column, 1 - seen.mean(), preparation))
+            continue
+        values = block[is_visit][seen]
+        terms += _terms(encoding, values, weights[seen])
+        members = values.T == 1 if encoding.levels else np.ones((1, len(values)), dtype=bool)
+        groups += [
+            len(np.unique(patient[seen][each])) for each in (*members, ~members.any(axis=0)) if each.any()
+        ]
+        encodings.append(encoding)
+        blocks.append(block)
+        changes += made
+
+    matrix = np.hstack(blocks)
+    chained = preparation.impute == "chained" and terms
+    equations = learn_equations(matrix[is_visit], terms, weights) if chained else None
+    design = CovariateDesign(preparation=preparation, encodings=encodings, terms=terms, equations=equations)
+    matrix, made = timeline.imputed(matrix, design, is_visit)
+    if not allow_collinear:
+        _refuse_collinear(matrix[is_visit], terms)
+    return Learned(design, matrix, changes + made, min(groups, default=None))
+
+
+def _check_columns(covariates: Sequence[Covariate], timeline: Timeline, model: VisitModel | None) -> None:
+    roles = model.columns.model_dump(include={"patient", "time", "outcome"}) if model else {}
+    table = timeline.rows.table
+    taken = {table.name(name): f"the {role} column" for role, name in roles.items() if table.has(name)}
+    for covariate in covariates:
+        name = timeline.source(covariate.column).name(covariate.column)
+        if name in taken:
+            raise InputError(f"{name!r} cannot be a covariate: it is already {taken[name]}.", column=name)
+        taken[name] = "a covariate"
+
+
+def _choose_encoding(covariate: Covariate, table: Table) -> Encoding | None:
+    """None for a column with no values."""
+    column = covariate.column
+    declared = covariate.type == "categorical" or covariate.reference is not None
+    if not declared and (
+        covariate.type == "numeric" or covariate.transform != "none" or table.is_numeric(column)
+    ):
+        return Encoding(column=column, transform=covariate.transform)
+    cells = table.categories(column).drop_nulls()
+    if cells.is_empty():
+        return None
+    if not declared and cells.str.contains(r"^[-+]?[\d.,]+$").sum() > len(cells) / 2:
+        table.numbers(column)  # Mostly numbers, so the text is a slip: this names its row.
+    if cells.n_unique() > limits.CATEGORIES:
+        raise LimitError(f"{column!r} has more than {limits.CATEGORIES} categories.", column=column)
+    levels = sorted(cells.unique(), key=category_key)
+    if len(levels) < 2:
+        raise _constant(column)
+    if covariate.reference is not None:
+        reference = category_key(covariate.reference)
+        if reference not in map(category_key, levels):
+            raise InputError(
+                f"The reference {covariate.reference!r} is no category of {column!r}.", column=column
+            )
+        levels.sort(key=lambda level: category_key(level) != reference)
+    return Encoding(column=column, levels=levels)
+
+
+def _terms(encoding: Encoding, values: Floats, weights: Floats) -> list[Term]:
+    if (values == values[0]).all():
+        raise _constant(encoding.column)
+    means = np.average(values, axis=0, weights=weights)
+    spreads = np.sqrt(np.average((values - means) ** 2, axis=0, weights=weights))
+    if encoding.levels is None:
+        median = np.quantile(values[:, 0], 0.5, weights=weights, method="inverted_cdf")
+        fills = [coarse(median, spreads[0])]
+    else:
+        shares = np.r_[1 - means.sum(), means]
+        if shares.min() < 1e-12:
+            raise InputError(
+                f"A category of {encoding.column!r} occurs only on rows that the fit cannot use.",
+                column=encoding.column,
+            )
+        fills = (np.arange(1, len(shares)) == shares.argmax()).astype(float).tolist()
+    return [
+        Term(
+            name=name,
+            column=encoding.column,
+            centre=coarse(mean, spread),
+            scale=significant(spread),
+            fill=fill,
+        )
+        for name, mean, spread, fill in zip(encoding.term_names(), means, spreads, fills, strict=True)
+    ]
+
+
+def _refuse_collinear(matrix: Floats, terms: list[Term]) -> None:
+    if not terms:
+        return
+    centred = matrix - matrix.mean(axis=0)
+    sizes, directions = np.linalg.eigh(np.atleast_2d(np.corrcoef(centred, rowvar=False)))
+    if sizes[0] < 1e-6:
+        columns = list(
+            {
+                term.column: None
+                for term, part in zip(terms, directions[:, 0], strict=True)
+                if abs(part) > 0.01
+            }
+        )
+        raise InputError(
+            f"The covariates {', '.join(map(repr, columns))} are collinear: one follows from the others. Remove it.",
+            column=columns[-1],
+        )
+
+
+def _constant(column: str) -> InputError:
+    return InputError(
+        f"The covariate {column!r} is constant, so its effect cannot be learned.", column=column
+    )
+
+
+def _dropped(column: str, share: float, preparation: Preparation) -> Change:
+    return Change(column=column, change=f"dropped: {share:.0%} missing, above {preparation.max_missing:.0%}")

@@ -1,0 +1,100 @@
+"""A covariate's cells as numbers, from the visits' own table or from a second one."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from stanward_core.arrays import Floats, Ints
+from stanward_core.covariates.schema import Encoding
+from stanward_core.errors import InputError
+from stanward_core.results import Change
+from stanward_core.tables import Table, category_key
+from stanward_core.visits import VisitModel, read_visits
+
+
+class PatientRows(Protocol):
+    """Rows that each belong to a patient and a time. `Visits` is one."""
+
+    @property
+    def table(self) -> Table: ...
+    @property
+    def patient(self) -> Ints: ...
+    @property
+    def time(self) -> Floats: ...
+    @property
+    def ids(self) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Rows:
+    table: Table
+    patient: Ints
+    time: Floats
+    ids: list[str]
+
+    @classmethod
+    def one_per_patient(cls, table: Table) -> "Rows":
+        return cls(table, np.arange(table.height), np.zeros(table.height), [""] * table.height)
+
+
+def join_second(
+    second: Table | None, rows: PatientRows, model: VisitModel | None
+) -> tuple[Rows | None, list[Change]]:
+    """The second table's rows for the same patients, on the same clock."""
+    if second is None:
+        return None, []
+    if model is None:
+        raise InputError("This family takes no second table of covariates.", pointer="/covariate_data")
+    origins = getattr(rows, "origins", None)
+    if origins is not None and second.has(model.columns.time):
+        # A date means nothing without its patient's origin.
+        strangers = (
+            ~second.text(model.columns.patient).is_in(origins["patient"].implode()).fill_null(True).to_numpy()
+        )
+        second = second.drop(strangers, "patient with no visits")
+    measured = read_visits(
+        second,
+        model.model_copy(update={"wide": None}),
+        origins=origins,
+        for_prediction=True,
+        timed_rows=False,
+    )
+    index = {patient: number for number, patient in enumerate(rows.ids)}
+    patient = np.array([index.get(each, -1) for each in measured.ids], dtype=np.int64)[measured.patient]
+    kept = np.flatnonzero(patient >= 0)
+    if not len(kept):
+        raise InputError("No patient of covariate_data is in the data.", column=model.columns.patient)
+    unused = Change(
+        change="rows of covariate_data not used: empty, or of a patient with no visits",
+        count=second.rows_read - len(kept),
+    )
+    return Rows(measured.table.take(kept), patient[kept], measured.time[kept], rows.ids), [unused] * bool(
+        unused.count
+    )
+
+
+def encode(table: Table, encoding: Encoding) -> Floats:
+    """The column as (row, term), with NaN where it is missing."""
+    column = encoding.column
+    if encoding.levels is None:
+        values = table.numbers(column)
+        if encoding.transform == "log":
+            table.refuse(values <= 0, column, "A value must be above 0 to take its log.")
+        if encoding.transform == "sqrt":
+            table.refuse(values < 0, column, "A value must not be negative to take its square root.")
+        return _transformed(values, encoding)[:, None]
+    cells = table.categories(column)
+    index = {category_key(level): number for number, level in enumerate(encoding.levels)}
+    found = {cell: index.get(category_key(cell), -1) for cell in cells.unique().drop_nulls()}
+    codes = np.array([found.get(cell, np.nan) for cell in cells.to_list()], dtype=float)
+    table.refuse(codes == -1, column, _unseen(encoding.levels))
+    return np.where(np.isnan(codes)[:, None], np.nan, codes[:, None] == np.arange(1, len(encoding.levels)))
+
+
+def _transformed(values: Floats, encoding: Encoding) -> Floats:
+    return {"none": np.asarray, "log": np.log, "sqrt": np.sqrt}[encoding.transform](values)
+
+
+def _unseen(levels: list[str]) -> str:
+    return f"The fit never saw this category. It knows: {', '.join(levels)}."

@@ -1,0 +1,1 @@
+"""Scoring fits: cross-validation, held-out forecasts, comparisons and splits."""

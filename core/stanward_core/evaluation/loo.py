@@ -1,0 +1,79 @@
+"""PSIS-LOO and WAIC, a chunk of units at a time, with refits where the approximation fails."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from arviz_stats.base import array_stats
+from scipy.special import logsumexp
+
+from stanward_core.arrays import Floats
+from stanward_core.errors import StanwardError
+from stanward_core.family import Pointwise
+from stanward_core.inference.engine import Engine
+
+HIGH_PARETO_K = 0.7
+_CHUNK = 2000
+_MOST_REFITS = 5
+
+
+@dataclass(frozen=True)
+class Loo:
+    table: pl.DataFrame
+    """The units, each with elpd_loo, p_loo, elpd_waic, p_waic, pareto_k and refitted."""
+    weights: Floats
+
+    def total(self, column: str) -> tuple[float, float]:
+        return total_with_error(self.table[column].to_numpy(), self.weights)
+
+    @property
+    def unreliable(self) -> int:
+        return int(((self.table["pareto_k"] > HIGH_PARETO_K) & ~self.table["refitted"]).sum())
+
+
+def total_with_error(values: Floats, weights: Floats) -> tuple[float, float]:
+    mean = np.average(values, weights=weights)
+    return float(weights @ values), float(np.sqrt(weights @ (values - mean) ** 2))
+
+
+def leave_one_out(pointwise: Pointwise, engine: Engine, refit: bool) -> Loo:
+    count = pointwise.units.height
+    chunks = []
+    for start in range(0, count, _CHUNK):
+        engine.progress("cross-validating", start / count)
+        chunks.append(_approximate(pointwise.log_likelihood(start, min(start + _CHUNK, count))))
+    fitted, elpd, pareto_k, p_waic = np.hstack(chunks)
+
+    refitted = np.zeros(count, dtype=bool)
+    high = np.flatnonzero(pareto_k > HIGH_PARETO_K) if refit else np.zeros(0, dtype=int)
+    # Beyond a few, the units share refits, as in K-fold cross-validation.
+    for fold in range(min(len(high), _MOST_REFITS)):
+        left_out = high[fold::_MOST_REFITS]
+        try:
+            elpd[left_out] = _log_mean_exp(pointwise.refit_without(left_out, engine))
+        except StanwardError:
+            continue  # Too little data is left. The units stay marked as unreliable.
+        refitted[left_out] = True
+
+    columns = {
+        "elpd_loo": elpd,
+        "p_loo": fitted - elpd,
+        "elpd_waic": fitted - p_waic,
+        "p_waic": p_waic,
+        "pareto_k": pareto_k,
+        "refitted": refitted,
+    }
+    weights = np.ones(count) if pointwise.weights is None else pointwise.weights
+    return Loo(pointwise.units.hstack(pl.DataFrame(columns)), weights)
+
+
+def _approximate(log_likelihood: Floats) -> Floats:
+    by_unit = np.ascontiguousarray(log_likelihood.T)
+    with np.errstate(all="ignore"):
+        log_weights, pareto_k = array_stats.psislw(by_unit)  # It negates its input, as LOO needs.
+    elpd = logsumexp(log_weights + by_unit, axis=1)
+    return np.stack([_log_mean_exp(log_likelihood), elpd, pareto_k, log_likelihood.var(axis=0)])
+
+
+def _log_mean_exp(log_likelihood: Floats) -> Floats:
+    return logsumexp(log_likelihood, axis=0) - np.log(len(log_likelihood))
