@@ -3,23 +3,31 @@
 import asyncio
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from filelock import FileLock
+
+from stanward_core.errors import StanwardError
 
 
 def is_installed(prefix: Path) -> bool:
     return (prefix / ".installed").exists()
 
 
-def ensure_prefix(prefix: Path, packages: Sequence[str]) -> Path:
+def ensure_prefix(prefix: Path, packages: Sequence[str], say: Callable[[str], None] = lambda _: None) -> Path:
     """Install `packages` once. Their files name the prefix, so it must never move."""
     if not is_installed(prefix):
+        say(f"Installing {', '.join(packages)} from conda-forge, in {prefix}")
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{prefix}.lock"):
             if not is_installed(prefix):
-                asyncio.run(_install(prefix, packages))
+                try:
+                    asyncio.run(_install(prefix, packages))
+                except Exception as error:  # rattler's errors share no base class.
+                    raise StanwardError(
+                        f"Could not install {packages[0]} from conda-forge: {error}"
+                    ) from error
                 (prefix / ".installed").touch()
     return prefix
 

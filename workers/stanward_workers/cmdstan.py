@@ -1,12 +1,13 @@
 """The engine: runs compiled Stan programs through cmdstanpy."""
 
 import logging
-import os
 import re
 import resource
+import signal
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,8 @@ from stanward_core.arrays import Floats
 from stanward_core.errors import InferenceError
 from stanward_core.inference.engine import Draws, Laplace, Nuts, Values
 from stanward_core.settings import Settings
-from stanward_workers.compile_cache import executable
+from stanward_workers.compile_cache import COMPILING, executable
+from stanward_workers.machine import usable_cores
 
 # cmdstanpy logs CmdStan's console, which may quote patients' values.
 logging.getLogger("cmdstanpy").disabled = True
@@ -30,14 +32,19 @@ class _Program(CmdStanModel):
     """cmdstanpy reports progress to tqdm alone, and asks the executable for its build on every run."""
 
     on_line: Callable[[str, int], None] | None = None
+    turn: Callable[[], AbstractContextManager[None]] = nullcontext
+    was_killed = False
     _build: dict[str, str] | None = None
 
     def exe_info(self) -> dict[str, str]:
         self._build = self._build or super().exe_info()
         return self._build
 
-    def _run_cmdstan(self, *args: Any, **options: Any) -> None:
-        super()._run_cmdstan(*args, **options | {"progress_hook": self.on_line})
+    def _run_cmdstan(self, runset: Any, idx: int, *args: Any, **options: Any) -> None:
+        with self.turn():
+            if not self.was_killed:
+                super()._run_cmdstan(runset, idx, *args, **options | {"progress_hook": self.on_line})
+                self.was_killed |= -runset._retcodes[idx] in (signal.SIGKILL, signal.SIGTERM)
 
 
 @cache
@@ -53,9 +60,14 @@ class CmdStan:
         on_progress: Callable[[str, float], None] | None = None,
     ) -> None:
         self.settings = settings or Settings()
-        self.cores = cores or len(os.sched_getaffinity(0))
+        self.cores = cores or self.settings.cores or usable_cores()
+        self.free_cores: Callable[[], int] = lambda: self.cores
+        """How many chains may run at this moment. A worker lowers it while other jobs run."""
         self.on_progress = on_progress
         self._compiling_seconds = 0.0
+        self._reported = ("starting", 0.0)
+        self._chains = 0
+        self._chain_ended = threading.Condition()
 
     def sample(self, program: str, data: Values, nuts: Nuts) -> Draws:
         fits = nuts.windows and sum(nuts.windows) <= nuts.warmup
@@ -115,6 +127,7 @@ class CmdStan:
             return float(model.log_prob(dict(parameters), data_file, jacobian=False, sig_figs=17)["lp__"][0])
 
     def progress(self, stage: str, fraction: float = 0) -> None:
+        self._reported = (stage, fraction)
         if self.on_progress:
             self.on_progress(stage, fraction)
 
@@ -124,9 +137,11 @@ class CmdStan:
 
     @contextmanager
     def _running(self, program: str, data: Values) -> Iterator[tuple[_Program, str, str]]:
-        before = self.cpu_seconds()
-        model = _load(executable(program, self.settings))
-        model.on_line = None
+        before, reported = self.cpu_seconds(), self._reported
+        model = _load(executable(program, self.settings, lambda: self.progress(COMPILING)))
+        model.on_line, model.turn, model.was_killed = None, self._turn, False
+        if self._reported != reported:
+            self.progress(*reported)
         self._compiling_seconds += self.cpu_seconds() - before
         with tempfile.TemporaryDirectory(prefix="stanward-") as folder:
             data_file = f"{folder}/data.json"
@@ -137,6 +152,22 @@ class CmdStan:
                 raise InferenceError(
                     "The sampler could not run on this model and data. Look for extreme values or priors."
                 ) from error
+            finally:
+                if model.was_killed:  # No fault of the model's, so a family must not take it for one.
+                    raise ChildProcessError("CmdStan was killed from outside.")
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._chain_ended:
+            while self._chains and self._chains >= self.free_cores():
+                self._chain_ended.wait(0.25)
+            self._chains += 1
+        try:
+            yield
+        finally:
+            with self._chain_ended:
+                self._chains -= 1
+                self._chain_ended.notify()
 
     def _iteration_counter(self, nuts: Nuts) -> Callable[[str, int], None]:
         done = [0] * nuts.chains

@@ -1,13 +1,17 @@
 """Compile each Stan program once per source, CmdStan version and set of flags."""
 
 import hashlib
+import os
 import re
 import shutil
 import subprocess
 import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 import stanward_stan
 from stanward_core.settings import Settings
@@ -15,23 +19,26 @@ from stanward_workers.toolchain import Toolchain, find_toolchain
 
 SOURCES = Path(stanward_stan.__file__).parent
 MAKE_FLAGS = ("STANCFLAGS=--O1", "STAN_NO_RANGE_CHECKS=true", "PRECOMPILED_HEADERS=true")
+COMPILING = "compiling"
+"""The stage of a job that waits for its program."""
 
 
 def programs() -> list[str]:
     return sorted(path.stem for path in SOURCES.glob("*.stan"))
 
 
-def executable(program: str, settings: Settings) -> Path:
+def executable(program: str, settings: Settings, on_wait: Callable[[], None] = lambda: None) -> Path:
     """The compiled form of a program, given by its name or by the path of a .stan file."""
     path = Path(program) if program.endswith(".stan") else SOURCES / f"{program}.stan"
     toolchain = find_toolchain(settings)
     source = _with_includes(path)
     key = hashlib.sha256(repr((source, toolchain, toolchain.version, MAKE_FLAGS)).encode()).hexdigest()
     target = settings.cache / "models" / f"{path.stem}-{key[:16]}"
-    if not target.exists():
+    while not target.exists():
+        on_wait()
         target.parent.mkdir(parents=True, exist_ok=True)
         # One lock for all programs: they share CmdStan's precompiled header, and each takes 1.6 GB.
-        with FileLock(target.parent / "compile.lock"):
+        with suppress(Timeout), FileLock(target.parent / "compile.lock", timeout=1):
             if not target.exists():
                 _compile(path.stem, source, toolchain, target)
     return target
@@ -42,8 +49,13 @@ def _with_includes(path: Path) -> str:
 
 
 def _compile(name: str, source: str, toolchain: Toolchain, target: Path) -> None:
-    # CmdStan's makefiles break on a path with a space, which a home folder may have.
-    with tempfile.TemporaryDirectory(prefix="stanward-compile-") as folder:
+    started = target.with_name("compile.started")
+    if started.exists():
+        _discard_shared_objects(toolchain, since=started.stat().st_mtime)
+    started.touch()
+    # CmdStan's makefiles break on a path with a space.
+    parent = "/tmp" if " " in tempfile.gettempdir() else None
+    with tempfile.TemporaryDirectory(prefix="stanward-compile-", dir=parent) as folder:
         built = Path(folder) / name
         built.with_suffix(".stan").write_text(source)
         made = subprocess.run(
@@ -53,7 +65,27 @@ def _compile(name: str, source: str, toolchain: Toolchain, target: Path) -> None
             capture_output=True,
             text=True,
         )
+        started.unlink(missing_ok=True)
         if made.returncode:
             raise RuntimeError(f"Compiling {name} failed:\n{made.stderr[-4000:]}")
         shutil.move(built, target.with_suffix(".part"))
     target.with_suffix(".part").replace(target)
+
+
+def _discard_shared_objects(toolchain: Toolchain, since: float) -> None:
+    """A compile that was killed, as by a cancel, may have left half a file that make takes for finished."""
+    for pattern in ("src/cmdstan/*.o", "stan/src/stan/model/*.gch/*.gch"):
+        for path in toolchain.cmdstan.glob(pattern):
+            if path.stat().st_mtime >= since:
+                path.unlink()
+
+
+def compile_all(settings: Settings) -> None:
+    for program in programs():
+        print(executable(program, settings), flush=True)
+        time.sleep(0.2)  # A job that is waiting for another program gets the lock first.
+
+
+if __name__ == "__main__":
+    os.nice(5)
+    compile_all(Settings())

@@ -2,10 +2,12 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from stanward_core.conda import activated, ensure_prefix
+from stanward_core.errors import StanwardError
 from stanward_core.settings import Settings
 
 OLDEST_CMDSTAN = (2, 37)
@@ -26,15 +28,15 @@ class Toolchain:
         return activated(self.prefix) if self.prefix else dict(os.environ)
 
 
-def find_toolchain(settings: Settings) -> Toolchain:
+def find_toolchain(settings: Settings, say: Callable[[str], None] = lambda _: None) -> Toolchain:
     if settings.cmdstan:
         chosen = Toolchain(settings.cmdstan)
         if not _usable(chosen):
-            raise RuntimeError(f"STANWARD_CMDSTAN={settings.cmdstan} is not CmdStan 2.37 or later.")
+            raise StanwardError(f"STANWARD_CMDSTAN={settings.cmdstan} is not CmdStan 2.37 or later.")
         return chosen
     if "CMDSTAN" in os.environ and _usable(found := Toolchain(Path(os.environ["CMDSTAN"]))):
         return found
-    prefix = ensure_prefix(settings.cache / "cmdstan-2.39", ["cmdstan=2.39"])
+    prefix = ensure_prefix(settings.cache / "cmdstan-2.39", ["cmdstan=2.39"], say)
     return Toolchain(prefix / "bin" / "cmdstan", prefix)
 
 
