@@ -1,0 +1,132 @@
+"""Finding the table on a sheet: its header, and which rows below it are not data."""
+
+import re
+from collections.abc import Sequence
+from statistics import median_high
+
+import numpy as np
+import polars as pl
+
+from stanward_core.arrays import Flags
+from stanward_core.errors import InputError
+from stanward_core.tables.cells import name_key
+from stanward_core.tables.dates import looks_like_date
+from stanward_core.tables.describe import looks_like_number
+from stanward_core.tables.source import Source, check_names
+from stanward_core.tables.table import Table
+
+Row = Sequence[str | None]
+
+SAMPLE_ROWS = 200
+_FOOTER_ROWS = 30
+_SUMMARY = re.compile(
+    r"(grand |sub ?)?(totals?|totale|sum|summe|gesamt|mean|average|avg|median|moyenne|mittelwert)"
+    r"( ?\(.*\))? ?:?"
+)
+# Alone these could be initials or categories, so they count only in a block with one of the above.
+_FURTHER_SUMMARY = re.compile(r"(sd|se|sem|std|stdev|min|max|minimum|maximum|n|count) ?:?")
+_NOTE = re.compile(r"[#*\u2020(]\s*[^\W\d].*|.*\w: .*|\S+( \S+){2,}|notes?:?|end")
+
+
+def find_header(sample: Sequence[Row]) -> int:
+    """The index of the header among a file's first rows."""
+    filled = {index: count for index, row in enumerate(sample) if (count := sum(map(bool, row)))}
+    if not filled:
+        raise InputError("The file is empty.")
+    uncommented = {index: count for index, count in filled.items() if not _is_comment(sample[index])}
+    filled = uncommented or filled
+    typical = median_high([count for count in filled.values() if count > 1] or [1])
+    header = next(iter(filled))
+    for index, count in filled.items():
+        named = filled[header]
+        is_title = named < min(2, typical) or named < 0.6 * typical
+        if count > named and (is_title or _is_labels(sample, index)):
+            header = index
+        elif index != header and named >= typical and not _is_labels(sample, index):
+            break
+    return header
+
+
+def _is_comment(row: Row) -> bool:
+    """`# Exported on ...`, but not a first column named `#`."""
+    return bool(row and row[0] and re.match(r"#+ +\S", row[0]))
+
+
+def _is_labels(sample: Sequence[Row], index: int) -> bool:
+    """Whether a row holds only words, none of which comes again in its column."""
+    row = sample[index]
+    if any(cell and (looks_like_number(cell) or looks_like_date(cell)) for cell in row):
+        return False
+    below = [other for other in sample[index + 1 :] if other != row]
+    return not any(cell and cell == same for other in below for cell, same in zip(row, other, strict=False))
+
+
+def table_from_grid(header: Row, body: pl.DataFrame, above: int, separator: str | None = None) -> Table:
+    """`body` is the trimmed text below the header, and `above` counts the rows above it."""
+    cells = {}
+    names = []
+    for position, column in enumerate(body.iter_columns()):
+        label = header[position] if position < len(header) else None
+        if label or column.count():
+            names.append(" ".join(label.split()) if label else f"column {position + 1}")
+            cells[names[-1]] = column.alias(names[-1])
+    check_names(names)
+    table = Table.of(Source(cells, np.arange(body.height) + above + 2, separator))
+    empty = _rows_equal_to(body, [None] * body.width)
+    repeated = _rows_equal_to(body, [*header, *[None] * body.width][: body.width]) & ~empty
+    notes, summaries = _footer(body, empty)
+    reasons = {"empty row": empty, "repeated header": repeated, "note": notes, "summary row": summaries}
+    for reason, mask in reasons.items():
+        table = table.drop(mask[table.index], reason)
+    return table.count_dropped(above, "above the header")
+
+
+def without_empty_rows(table: Table) -> Table:
+    if any(cells.null_count() == 0 for cells in table.source.cells.values()):
+        return table
+    return table.drop(_rows_equal_to(table.frame, [None] * len(table.columns)), "empty row")
+
+
+def _rows_equal_to(body: pl.DataFrame, row: Row) -> Flags:
+    """Narrows column by column, so that a large table costs one comparison."""
+    matches = np.ones(body.height, dtype=bool)
+    for cells, wanted in zip(body.iter_columns(), row, strict=True):
+        if wanted is None and not cells.null_count():
+            return np.zeros(body.height, dtype=bool)
+        matches &= (cells.is_null() if wanted is None else cells.eq_missing(wanted)).to_numpy()
+        if not matches.any():
+            break
+    return matches
+
+
+def _footer(body: pl.DataFrame, empty: Flags) -> tuple[Flags, Flags]:
+    """The notes and the summary rows that follow the last row of data."""
+    notes, summaries = np.zeros((2, body.height), dtype=bool)
+    last = np.flatnonzero(~empty)[-_FOOTER_ROWS:]
+    further = []
+    for index in last[:0:-1].tolist():
+        filled = [(position, cell) for position, cell in enumerate(body.row(index)) if cell]
+        position, label = filled[0][0], name_key(filled[0][1])
+        is_figures = all(looks_like_number(cell) or cell[0] in "#=" for _, cell in filled[1:])
+        # A word that the column also holds further up is one of its values.
+        if _SUMMARY.fullmatch(label) and is_figures and _is_alone(body, position, filled[0][1]):
+            summaries[[index, *further]] = True
+        elif _FURTHER_SUMMARY.fullmatch(label) and is_figures:
+            further.append(index)
+        elif body.width > 1 and _is_note([cell for _, cell in filled], position, body):
+            notes[index] = True
+        else:
+            break
+    return notes, summaries
+
+
+def _is_alone(body: pl.DataFrame, position: int, cell: str) -> bool:
+    return (body.to_series(position) == cell).sum() == 1
+
+
+def _is_note(filled: list[str], position: int, body: pl.DataFrame) -> bool:
+    """A sentence, perhaps cut in two at a comma, in a column whose values are not sentences."""
+    if position > 1 or len(filled) > max(1, body.width // 2) or not _NOTE.fullmatch(name_key(filled[0])):
+        return False
+    first = body.to_series(position).drop_nulls()[0]
+    return not _NOTE.fullmatch(name_key(first))

@@ -1,0 +1,36 @@
+"""A table's stored form: Parquet, with the row numbers as its last column and the rest in its metadata."""
+
+import io
+import json
+
+import polars as pl
+
+from stanward_core.results import Dropped
+from stanward_core.tables.source import Source
+from stanward_core.tables.table import Table
+
+_KEY = "stanward.table"
+_VERSION = 1
+
+
+def dump_table(table: Table) -> bytes:
+    about = {
+        "version": _VERSION,
+        "columns": table.columns,
+        "dropped": [entry.model_dump() for entry in table.dropped],
+        "separator": table.source.separator,
+        "decimal_marks": table.source.marks(),
+    }
+    columns = [*table.frame.iter_columns(), pl.Series(table.rows)]
+    frame = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
+    output = io.BytesIO()
+    frame.write_parquet(output, compression="lz4", statistics=False, metadata={_KEY: json.dumps(about)})
+    return output.getvalue()
+
+
+def load_table(content: bytes) -> Table:
+    about = json.loads(pl.read_parquet_metadata(io.BytesIO(content))[_KEY])
+    *columns, rows = pl.read_parquet(io.BytesIO(content)).rechunk().iter_columns()
+    cells = {name: column.alias(name) for name, column in zip(about["columns"], columns, strict=True)}
+    source = Source(cells, rows.to_numpy(), about["separator"], about["decimal_marks"])
+    return Table.of(source, (Dropped(**entry) for entry in about["dropped"]))

@@ -1,0 +1,111 @@
+"""Columns of dates. Whether the day or the month comes first is settled for the columns as a whole."""
+
+import numpy as np
+
+from stanward_core.arrays import Flags, Floats, Ints
+from stanward_core.errors import InputError
+from stanward_core.options import DateOrder
+from stanward_core.tables import Table
+from stanward_core.tables.cells import MISSING, MISSING_NUMBER
+from stanward_core.tables.dates import WrittenDate, looks_like_date, seconds_since_1970, split_date
+from stanward_core.tables.table import compact
+
+_ORDERS: tuple[DateOrder, DateOrder] = ("day_first", "month_first")
+_NO_DATE = MISSING | MISSING_NUMBER
+# A year written 40 to 68 could be a birth in the last century or a visit in this one.
+_UNCLEAR_YEARS = range(40, 69)
+_YEARS = range(1900, 2200)
+
+
+def holds_dates(table: Table, column: str) -> bool:
+    if table.is_numeric(column):
+        values = table.loose_numbers(column)
+        values = values[~np.isnan(values)]
+        is_in_range = len(values) and values.min() > 19_000_000 and values.max() < 22_000_000
+        return bool(is_in_range) and all(split_date(f"{value:.10g}") for value in np.unique(values)[:100])
+    texts, _ = table.codes(column)
+    return any(map(looks_like_date, texts[:: len(texts) // 100 + 1]))
+
+
+def read_dates(table: Table, columns: list[str], order: DateOrder | None) -> list[Floats]:
+    """Each column in seconds since 1970, NaN where missing."""
+    written = [_Column(table, column) for column in columns]
+    orders = [order] if order else [each for each in _ORDERS if all(c.allows(each) for c in written)]
+    if not orders:
+        # The commoner reading shows which row is the odd one.
+        orders = [min(_ORDERS, key=lambda each: sum(int(c.invalid(each).sum()) for c in written))]
+    for column in written:
+        column.check(orders, is_stated=order is not None)
+    return [column.readings[orders[0]][column.codes] for column in written]
+
+
+class _Column:
+    def __init__(self, table: Table, name: str) -> None:
+        self.table, self.name = table, name
+        texts, codes = table.codes(name)
+        # Code 0 is the empty cell.
+        texts, self.codes = compact(["na", *texts], codes + 1)
+        self.filled = np.array([text.casefold() not in _NO_DATE for text in texts], dtype=bool)
+        self.dates = [split_date(text) for text in texts]
+        self.readings = {order: np.array([_seconds(each, order) for each in self.dates]) for order in _ORDERS}
+
+    def invalid(self, order: DateOrder) -> Flags:
+        return self.filled & np.isnan(self.readings[order])
+
+    def allows(self, order: DateOrder) -> bool:
+        return not self.invalid(order).any()
+
+    def check(self, orders: list[DateOrder], is_stated: bool) -> None:
+        self._refuse(
+            np.array([each is not None and each.year in _UNCLEAR_YEARS for each in self.dates], dtype=bool),
+            "the year has two digits, and its century is unclear. Write years with four digits.",
+        )
+        self._refuse(
+            self.invalid("day_first") & self.invalid("month_first"),
+            "expected a real date from 1900 on, such as 2026-03-31.",
+        )
+        cause = "`date_order` says" if is_stated else "the other dates are"
+        self._refuse(
+            self.invalid(orders[0]), f"this date cannot be read {orders[0].replace('_', ' ')}, as {cause}."
+        )
+        first, last = self.readings[orders[0]], self.readings[orders[-1]]
+        self._refuse(
+            self.filled & (first != last),
+            'the dates could be day first or month first. Set `date_order` to "day_first" or "month_first".',
+        )
+        if not is_stated and self._could_be_year_first(first):
+            name = self.table.name(self.name)
+            raise InputError(
+                f"Column '{name}': the dates have two-digit years, which could come first or last. "
+                "Write years with four digits, or set `date_order` if they come last.",
+                column=name,
+            )
+
+    def _could_be_year_first(self, year_last: Floats) -> bool:
+        """26-03-14 and 26-03-28 are more likely two weeks apart than fourteen years."""
+        short: Ints = np.flatnonzero([bool(d and not d.is_ordered and d.year < 100) for d in self.dates])
+        year_first = [
+            seconds_since_1970(_full_year(date.first), date.second, date.year)
+            for date in (self.dates[index] for index in short)
+            if date
+        ]
+        if not year_first or None in year_first:
+            return False
+        return bool(np.ptp(np.array(year_first)) <= np.ptp(year_last[short]))
+
+    def _refuse(self, by_text: Flags, detail: str) -> None:
+        if by_text.any():
+            self.table.refuse(by_text[self.codes], self.name, detail)
+
+
+def _full_year(year: int) -> int:
+    return year if year >= 100 else year + (2000 if year < _UNCLEAR_YEARS.start else 1900)
+
+
+def _seconds(date: WrittenDate | None, order: DateOrder) -> float:
+    if date is None or (year := _full_year(date.year)) not in _YEARS:
+        return np.nan
+    is_swapped = order == "day_first" and not date.is_ordered
+    month, day = (date.second, date.first) if is_swapped else (date.first, date.second)
+    midnight = seconds_since_1970(year, month, day)
+    return np.nan if midnight is None else midnight + date.seconds
