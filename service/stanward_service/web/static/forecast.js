@@ -1,0 +1,66 @@
+// Typing in a new patient, and seeing the forecast.
+
+import { ApiError, follow, post } from "./api.js";
+import { plotBrowser, tableBrowser } from "./browse.js";
+import { alertBox, card, el, field, fill, submitButton } from "./dom.js";
+import { parseNumbers } from "./format.js";
+import { patientForm } from "./patient-form.js";
+import { assumptions, dataAccount, warnings } from "./results.js";
+
+export function forecastCard(fit, family, signal) {
+  const alert = alertBox();
+  const [entry, output] = [el("div"), el("div", { class: "forecast" })];
+  const times = el("input", { type: "text", autocomplete: "off" });
+  const thresholds = el("input", { type: "text", autocomplete: "off" });
+  const despite = el("input", { type: "checkbox", required: true });
+  const { diagnostics } = fit.result;
+  let latest = null;
+
+  async function forecast(patient) {
+    // A forecast must never stand beside inputs that it was not made from.
+    clear();
+    const rows = patient.rows();
+    const request = { data: { rows }, allow_unconverged: despite.checked };
+    if (patient.hasTimes) {
+      request.times = parseNumbers(times.value, "Times to forecast");
+      request.thresholds = parseNumbers(thresholds.value, "Thresholds");
+    }
+    const job = await follow(await post(`fits/${fit.id}/predictions`, request), signal);
+    if (job.status !== "succeeded") throw new ApiError(job.error ?? { detail: "The forecast was cancelled." });
+    latest = { job, rows };
+    const heading = el("h3", { tabindex: -1 }, "Forecast");
+    fill(
+      output,
+      heading,
+      warnings(job.result.diagnostics, diagnostics.warnings),
+      plotBrowser(job),
+      tableBrowser(job, family, Object.keys(job.result.tables)[0]),
+      el("details", {}, el("summary", {}, "What it used and assumes"), dataAccount(job.result.data), assumptions(family)),
+    );
+    heading.focus();
+  }
+
+  function clear() {
+    latest = null;
+    fill(output);
+  }
+
+  alert.run(async () => {
+    const patient = await patientForm(fit);
+    const asked = [
+      field("Times to forecast", times, "On the visits’ scale, with commas between."),
+      field("Thresholds", thresholds, "Optional: values to give the chance of passing."),
+    ];
+    const form = alert.form(
+      () => forecast(patient),
+      patient.element,
+      patient.hasTimes ? el("div", { class: "grid" }, asked) : null,
+      diagnostics.converged ? null : el("label", { class: "notice bad" }, despite, " Forecast although the fit did not converge"),
+      submitButton("Forecast"),
+    );
+    form.addEventListener("input", clear);
+    fill(entry, form);
+  });
+  const element = card("Forecast a new patient", el("div", { class: "split" }, el("div", {}, entry, alert.element), output));
+  return { element, latest: () => latest };
+}
