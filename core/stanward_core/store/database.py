@@ -2,12 +2,11 @@
 
 from contextlib import AbstractContextManager
 
-from sqlalchemy import URL, Connection, create_engine, make_url
-from sqlalchemy.exc import InterfaceError, OperationalError, TimeoutError
+from sqlalchemy import URL, Connection, create_engine, exc, make_url
 from sqlalchemy.orm import Session, sessionmaker
 
-UNAVAILABLE = (OperationalError, InterfaceError, TimeoutError)
-"""What is raised while Postgres is down, restarting or out of connections."""
+UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, TimeoutError)
+"""What is raised while Postgres is down, frozen, restarting or out of connections."""
 
 CONNECTION_OPTIONS = {
     "connect_timeout": 3,

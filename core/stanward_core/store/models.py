@@ -11,12 +11,8 @@ Kind = Literal["fit", "prediction", "evaluation", "comparison"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
 
-# Predictions have a queue of their own, so that they never wait behind long fits.
-FITS_QUEUE = "fits"
-PREDICTIONS_QUEUE = "predictions"
-
 JOB_ENDED_CHANNEL = "job_ended"
-"""A trigger sends a job's id here when the job ends or is erased."""
+"""A trigger sends a job's id here when it ends, and when an active job or a fit is erased."""
 
 
 def new_id() -> str:
@@ -73,7 +69,8 @@ class Job(Base):
     __table_args__ = (
         Index("jobs_listing", "owner", "created_at", "id"),
         Index("jobs_listing_by_kind", "owner", "kind", "created_at", "id"),
-        Index("jobs_active", "status", "owner", postgresql_where=text("status IN ('queued', 'running')")),
+        Index("jobs_listing_by_status", "status", "owner", "created_at", "id"),
+        Index("jobs_queued", "queue", "created_at", postgresql_where=text("status = 'queued'")),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
@@ -95,12 +92,12 @@ class Job(Base):
     """`{"title", "detail"}`, and `column`, `row` or `pointer` where they are known."""
     result: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
     """As a poll shows it, with each table's first rows."""
+    converged: Mapped[bool | None]
 
-    queue: Mapped[str] = mapped_column(default=FITS_QUEUE)
+    queue: Mapped[str]
     attempt: Mapped[int] = mapped_column(default=0)
     worker: Mapped[str | None]
     lease_until: Mapped[datetime | None]
-    published_at: Mapped[datetime] = mapped_column(server_default=func.clock_timestamp())
 
     created_at: Mapped[datetime] = mapped_column(server_default=func.clock_timestamp())
     started_at: Mapped[datetime | None]

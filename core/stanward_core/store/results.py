@@ -1,6 +1,7 @@
 """Storing what a job produced, and reading its tables back."""
 
 import io
+import json
 import math
 from typing import Any
 
@@ -12,6 +13,7 @@ from sqlalchemy.orm import Session
 from stanward_core.fit import Fit
 from stanward_core.fit_format import dump_fit
 from stanward_core.results import Result
+from stanward_core.store.listing import NotFoundError
 from stanward_core.store.models import Job, StoredFit, TableChunk
 
 FIRST_ROWS = 200
@@ -20,7 +22,14 @@ CHUNK_ROWS = 25_000
 
 def save_result(session: Session, job_id: str, result: Result, fit: Fit[Any, Any] | None = None) -> None:
     """The caller sets the job's status, in the same transaction."""
-    session.execute(update(Job).where(Job.id == job_id).values(result=_document(job_id, result)))
+    session.execute(update(Job).where(Job.id == job_id).values(result_columns(job_id, result)))
+    save_contents(session, job_id, result, fit)
+
+
+def save_contents(
+    session: Session | Connection, job_id: str, result: Result, fit: Fit[Any, Any] | None
+) -> None:
+    """The whole tables and the fit, which are kept beside the job's row."""
     chunks = [
         {
             "job_id": job_id,
@@ -40,13 +49,13 @@ def save_result(session: Session, job_id: str, result: Result, fit: Fit[Any, Any
 
 def table_sizes(session: Session | Connection, job_id: str) -> dict[str, int]:
     sizes = select(TableChunk.name, func.max(TableChunk.stop)).where(TableChunk.job_id == job_id)
-    return {name: rows for name, rows in session.execute(sizes.group_by(TableChunk.name))}
+    return dict(session.execute(sizes.group_by(TableChunk.name)).all())
 
 
 def load_rows(
     session: Session | Connection, job_id: str, name: str, offset: int = 0, limit: int | None = None
 ) -> pl.DataFrame:
-    """Raises KeyError if the job has no such table. `offset` is at most the table's size."""
+    """`offset` is at most the table's size."""
     query = select(TableChunk.start, TableChunk.content).where(
         TableChunk.job_id == job_id, TableChunk.name == name, TableChunk.stop >= offset
     )
@@ -54,23 +63,31 @@ def load_rows(
         query = query.where(TableChunk.start < offset + limit)
     chunks = session.execute(query.order_by(TableChunk.start)).all()
     if not chunks:
-        raise KeyError(name)
+        raise NotFoundError("table")
     table = pl.concat(pl.read_parquet(io.BytesIO(chunk.content)) for chunk in chunks)
     return table.slice(offset - chunks[0].start, limit)
 
 
-def page(job_id: str, name: str, rows: pl.DataFrame, offset: int, total: int) -> dict[str, Any]:
+def page(
+    job_id: str, name: str, rows: pl.DataFrame, offset: int, total: int, limit: int | None = None
+) -> dict[str, Any]:
     """The rows from `offset` on, as the API shows them."""
     stop = offset + rows.height
-    following = f"/v1/jobs/{job_id}/tables/{name}?offset={stop}" if stop < total else None
-    temporal = cs.expand_selector(rows, cs.temporal()) if any(t.is_temporal() for t in rows.dtypes) else ()
-    if temporal:
-        rows = rows.with_columns(pl.col(*temporal).cast(pl.String))
+    query = f"offset={stop}&limit={limit}" if limit else f"offset={stop}"
+    following = f"/v1/jobs/{job_id}/tables/{name}?{query}" if stop < total else None
+    if any(dtype.is_temporal() for dtype in rows.dtypes):
+        rows = rows.with_columns(cs.temporal().cast(pl.String))
     return {"total": total, "next": following, "rows": [_finite(row) for row in rows.to_dicts()]}
 
 
-def _document(job_id: str, result: Result) -> dict[str, Any]:
-    return {
+def plot_names(result: str) -> list[str]:
+    """From a stored result's JSON text."""
+    return json.loads(result)["plots"]
+
+
+def result_columns(job_id: str, result: Result) -> dict[str, Any]:
+    """What the job's own row holds of a result."""
+    document = {
         "diagnostics": _finite(result.diagnostics.model_dump()) if result.diagnostics else None,
         "data": result.data.model_dump() if result.data else None,
         "statistics": _finite(result.statistics),
@@ -80,6 +97,7 @@ def _document(job_id: str, result: Result) -> dict[str, Any]:
         },
         "plots": result.plots,
     }
+    return {"result": document, "converged": result.diagnostics.converged if result.diagnostics else None}
 
 
 def _finite(values: dict[str, Any]) -> dict[str, Any]:

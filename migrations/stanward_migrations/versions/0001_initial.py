@@ -85,19 +85,18 @@ def _create_jobs() -> None:
         sa.Column("fraction", sa.Double, nullable=False),
         sa.Column("error", sa.JSON),
         sa.Column("result", sa.JSON),
+        sa.Column("converged", sa.Boolean),
         sa.Column("queue", sa.Text, nullable=False),
         sa.Column("attempt", sa.Integer, nullable=False),
         sa.Column("worker", sa.Text),
         sa.Column("lease_until", sa.DateTime(True)),
-        _stamp("published_at"),
         _stamp("created_at"),
         sa.Column("started_at", sa.DateTime(True)),
         sa.Column("finished_at", sa.DateTime(True)),
         sa.Index("jobs_listing", "owner", "created_at", "id"),
         sa.Index("jobs_listing_by_kind", "owner", "kind", "created_at", "id"),
-        sa.Index(
-            "jobs_active", "status", "owner", postgresql_where=sa.text("status IN ('queued', 'running')")
-        ),
+        sa.Index("jobs_listing_by_status", "status", "owner", "created_at", "id"),
+        sa.Index("jobs_queued", "queue", "created_at", postgresql_where=sa.text("status = 'queued'")),
     )
     op.create_table(
         "job_inputs",
@@ -132,5 +131,6 @@ def _announce_ended_jobs() -> None:
     )
     op.execute(
         """CREATE TRIGGER job_ended AFTER UPDATE OF status OR DELETE ON jobs
-        FOR EACH ROW WHEN (OLD.status IN ('queued', 'running')) EXECUTE FUNCTION announce_ended_job()"""
+        FOR EACH ROW WHEN (OLD.status IN ('queued', 'running') OR OLD.kind = 'fit')
+        EXECUTE FUNCTION announce_ended_job()"""
     )
