@@ -8,6 +8,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from stanward_core.settings import Settings
+from stanward_service import web
 from stanward_service.gate import Gate
 from stanward_service.openapi import add_docs
 from stanward_service.problems import handle_errors
@@ -45,7 +46,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.runtime = runtime
     app.add_middleware(Gate, runtime=runtime, allowed_hosts=settings.allowed_hosts)
     handle_errors(app)
-    for routes in (jobs, fits, exports, datasets, families, health):
+    for routes in (jobs, fits, exports, datasets, families, health, web):
         app.include_router(routes.router)
     add_docs(app)
     return app

@@ -40,7 +40,7 @@ async function send(path, options = {}, key = null) {
 }
 
 export const get = async (path, options) => (await send(path, options)).json();
-export const erase = (path) => get(path, { method: "DELETE" });
+export const erase = (path) => get(path, { method: "DELETE", keepalive: true });
 export const download = async (path) => (await send(path)).blob();
 
 export const post = (path, body) =>

@@ -26,7 +26,7 @@ function chooseView(signal) {
   if (!hasKey()) return signInView();
   if (location.hash === "#/fits") return fitList();
   const id = location.hash.match(/^#\/fits\/(\w+)$/)?.[1];
-  return id ? fitPage(id, signal) : newFit();
+  return id ? fitPage(id, signal) : newFit(signal);
 }
 
 async function show() {

@@ -6,7 +6,7 @@ import { count, words } from "./format.js";
 import { modelForm } from "./model-form.js";
 import { table } from "./results.js";
 
-export async function newFit() {
+export async function newFit(signal) {
   const families = await getFamilies();
   const [dataAlert, fitAlert] = [alertBox(), alertBox()];
   const accept = ".csv,.tsv,.txt,.xlsx,.parquet,.json";
@@ -22,10 +22,17 @@ export async function newFit() {
   let dataset;
   let turn = 0;
 
-  async function useFile(chosen, sheetName, exampleOf) {
-    const mine = ++turn;
+  // An upload that is never fitted would otherwise stay in the service, where this page does not list it.
+  function discard() {
     if (dataset) erase(`datasets/${dataset.id}`).catch(() => {});
     dataset = null;
+    return ++turn;
+  }
+  signal.addEventListener("abort", discard);
+  addEventListener("pagehide", (event) => event.persisted || discard(), { signal });
+
+  async function useFile(chosen, sheetName, exampleOf) {
+    const mine = discard();
     fill(described, el("p", {}, "Reading…"));
     fill(dataAlert.element);
     showMapping();
@@ -64,7 +71,9 @@ export async function newFit() {
     const form = modelForm(family, dataset.columns.map((column) => column.name), example);
     async function start() {
       const request = { name: name.value.trim() || null, data: { dataset: dataset.id }, ...(await form.read()) };
-      location.hash = `#/fits/${(await post("fits", request)).id}`;
+      const job = await post("fits", request);
+      dataset = null;
+      location.hash = `#/fits/${job.id}`;
     }
     const ending = el("div", { class: "ending" }, field("Name of the fit", name), submitButton("Fit the model"));
     fill(fitAlert.element);
