@@ -8,7 +8,7 @@ from stanward_workers.cmdstan import CmdStan
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.stack_fixtures"] if (Path(__file__).parent / "stack_fixtures.py").exists() else []
+pytest_plugins = ["tests.stack_fixtures"]
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 

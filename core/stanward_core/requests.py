@@ -21,7 +21,7 @@ class DataSource(Schema):
     """An uploaded dataset, or rows given inline."""
 
     dataset: Name | None = None
-    rows: list[dict[str, Any]] | None = Field(None, min_length=1, max_length=limits.ROWS)
+    rows: list[dict[str, Any]] | None = Field(None, min_length=1, max_length=limits.ROWS, fail_fast=True)
 
     @model_validator(mode="after")
     def _check_one(self) -> Self:

@@ -41,8 +41,8 @@ def learn_covariates(
     """Choose encodings, drop sparse columns, and learn centres, scales and imputation.
 
     Pass the rows before dropping those without an outcome, with `is_visit` marking the rest: such rows
-    may hold covariates measured on other days. The matrix has a row for each, but only visits are learned from.
-    A dropped covariate has no term, so look terms up by `Term.column`, which is spelled as in the request.
+    may hold covariates measured on other days. The matrix has a row for each, but only visits teach.
+    A dropped covariate has no term, so look terms up by `Term.column`, spelled as in the request.
     """
     is_visit = np.ones(rows.table.height, dtype=bool) if is_visit is None else is_visit
     joined, changes = join_second(second, rows, model)
@@ -108,8 +108,6 @@ def _choose_encoding(covariate: Covariate, table: Table) -> Encoding | None:
     cells = table.categories(column).drop_nulls()
     if cells.is_empty():
         return None
-    if not declared and cells.str.contains(r"^[-+]?[\d.,]+$").sum() > len(cells) / 2:
-        table.numbers(column)  # Mostly numbers, so the text is a slip: this names its row.
     if cells.n_unique() > limits.CATEGORIES:
         raise LimitError(f"{column!r} has more than {limits.CATEGORIES} categories.", column=column)
     levels = sorted(cells.unique(), key=category_key)
@@ -167,7 +165,8 @@ def _refuse_collinear(matrix: Floats, terms: list[Term]) -> None:
             }
         )
         raise InputError(
-            f"The covariates {', '.join(map(repr, columns))} are collinear: one follows from the others. Remove it.",
+            f"The covariates {', '.join(map(repr, columns))} are collinear: one follows from the others. "
+            "Remove it.",
             column=columns[-1],
         )
 

@@ -10,7 +10,7 @@ from stanward_core.covariates.schema import Encoding
 from stanward_core.errors import InputError
 from stanward_core.results import Change
 from stanward_core.tables import Table, category_key
-from stanward_core.visits import VisitModel, read_visits
+from stanward_core.visits import VisitModel, Visits, read_visits
 
 
 class PatientRows(Protocol):
@@ -44,34 +44,23 @@ def join_second(
     """The second table's rows for the same patients, on the same clock."""
     if second is None:
         return None, []
-    if model is None:
+    if model is None or not isinstance(rows, Visits):
         raise InputError("This family takes no second table of covariates.", pointer="/covariate_data")
-    origins = getattr(rows, "origins", None)
-    if origins is not None and second.has(model.columns.time):
-        # A date means nothing without its patient's origin.
-        strangers = (
-            ~second.text(model.columns.patient).is_in(origins["patient"].implode()).fill_null(True).to_numpy()
-        )
-        second = second.drop(strangers, "patient with no visits")
+    patients = second.text(model.columns.patient)
+    strangers = ~patients.is_in(rows.ids).fill_null(True).to_numpy()
+    if strangers.all():
+        raise InputError("No patient of covariate_data is in the data.", column=model.columns.patient)
+    second = second.drop(strangers, "patient with no visits")
     measured = read_visits(
-        second,
-        model.model_copy(update={"wide": None}),
-        origins=origins,
-        for_prediction=True,
-        timed_rows=False,
+        second, model, origins=rows.origins, dated=rows.dated, for_prediction=True, timed_rows=False
     )
     index = {patient: number for number, patient in enumerate(rows.ids)}
-    patient = np.array([index.get(each, -1) for each in measured.ids], dtype=np.int64)[measured.patient]
-    kept = np.flatnonzero(patient >= 0)
-    if not len(kept):
-        raise InputError("No patient of covariate_data is in the data.", column=model.columns.patient)
-    unused = Change(
-        change="rows of covariate_data not used: empty, or of a patient with no visits",
-        count=second.rows_read - len(kept),
-    )
-    return Rows(measured.table.take(kept), patient[kept], measured.time[kept], rows.ids), [unused] * bool(
-        unused.count
-    )
+    patient = np.array([index[each] for each in measured.ids], dtype=np.int64)[measured.patient]
+    changes = [
+        Change(change=f"rows of covariate_data dropped: {dropped.reason}", count=dropped.rows)
+        for dropped in measured.table.dropped
+    ]
+    return Rows(measured.table, patient, measured.time, rows.ids), changes
 
 
 def encode(table: Table, encoding: Encoding) -> Floats:

@@ -65,7 +65,7 @@ class Timeline:
 
         patient, time = self.patient[gaps], self.time[gaps]
         has_history = np.isfinite(self.origin) | (last_known is not None)
-        # Without a history, a patient's rows are all that is known of them; a second table is cut at the first.
+        # Without a history, a patient's rows are all that is known; a second table is cut at the first.
         start = np.inf if source is self.rows else -last_times(self.patient, -self.time, len(self.origin))
         known = ~(source.time > np.where(has_history, self.origin, start)[source.patient])
         smooth = preparation.align == "interpolate" and encoding.levels is None

@@ -19,7 +19,7 @@ def require_same_rows(fits: Mapping[str, Ways]) -> None:
     for id, ways in others:
         if list(ways) != list(first) or not all(_same_units(ways[unit], first[unit]) for unit in first):
             raise InputError(
-                f"Fits {first_id} and {id} were made from different rows or outcomes, so their LOO cannot be compared.",
+                f"Fits {first_id} and {id} were made from different rows, so they cannot be compared.",
                 pointer="/fits",
             )
 

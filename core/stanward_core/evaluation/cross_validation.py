@@ -47,7 +47,8 @@ def pareto_warnings(unit: str, loo: Loo) -> list[str]:
     if not loo.unreliable:
         return []
     return [
-        f"Pareto k is above {HIGH_PARETO_K} for {loo.unreliable} {unit}s that were not refitted, so LOO is too hopeful."
+        f"Pareto k is above {HIGH_PARETO_K} for {loo.unreliable} {unit}s that were not refitted, "
+        "so LOO may be too hopeful."
     ]
 
 

@@ -1,4 +1,4 @@
-"""Divide held-out visits into history and scored rows, so that nothing after a forecast's origin reaches it."""
+"""Divide held-out visits into history and scored rows. Nothing after a forecast's origin reaches it."""
 
 from dataclasses import dataclass, replace
 

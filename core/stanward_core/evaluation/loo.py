@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
 from stanward_core.arrays import Floats
 from stanward_core.errors import StanwardError
 from stanward_core.family import Pointwise
 from stanward_core.inference.engine import Engine
+from stanward_core.inference.psis import smooth
 
 HIGH_PARETO_K = 0.7
 _CHUNK = 2000
@@ -69,8 +69,7 @@ def leave_one_out(pointwise: Pointwise, engine: Engine, refit: bool) -> Loo:
 
 def _approximate(log_likelihood: Floats) -> Floats:
     by_unit = np.ascontiguousarray(log_likelihood.T)
-    with np.errstate(all="ignore"):
-        log_weights, pareto_k = array_stats.psislw(by_unit)  # It negates its input, as LOO needs.
+    log_weights, pareto_k = smooth(-by_unit)
     elpd = logsumexp(log_weights + by_unit, axis=1)
     return np.stack([_log_mean_exp(log_likelihood), elpd, pareto_k, log_likelihood.var(axis=0)])
 

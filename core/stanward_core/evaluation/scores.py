@@ -9,7 +9,10 @@ _HORIZON_BINS = 5
 
 
 def score_result(forecasts: pl.DataFrame, level: float, report: DataReport) -> Result:
-    """`forecasts` has a row per scored visit: patient, time, horizon, observed, mean, median, lower, upper, crps, pit."""
+    """Summarise a row per scored visit.
+
+    The columns are patient, time, horizon, observed, mean, median, lower, upper, crps and pit.
+    """
     scores = _scores(level)
     return Result(
         tables={"scores": forecasts, "calibration": _by_horizon(forecasts, level)},

@@ -9,6 +9,7 @@ import polars as pl
 from arviz_stats.base import array_stats
 
 from stanward_core.arrays import Floats
+from stanward_core.inference.psis import smooth
 from stanward_core.results import Diagnostics, summarise
 
 MAX_RHAT = 1.01
@@ -31,7 +32,7 @@ class Posterior:
         return mixing_table(self.population)
 
     def table(self, level: float = 0.95, mixing: bool = True) -> pl.DataFrame:
-        """The contract's `parameters` table. Draws that no chain made have no R-hat or ESS: `mixing=False`."""
+        """The `parameters` table. Draws that no chain made have no R-hat or ESS: `mixing=False`."""
         summary = pl.DataFrame(
             {"name": list(self.population), **summarise(as_matrix(self.population), level)}
         )
@@ -94,7 +95,7 @@ def judge_chains(posterior: Posterior, divergences: int) -> Diagnostics:
 def judge_importance(log_ratios: Floats, method: str) -> tuple[Floats, Diagnostics]:
     """Smoothed weights for an approximation's draws, and whether they can be trusted."""
     finite = np.isfinite(log_ratios)
-    log_weights, k = array_stats.psislw(-log_ratios[finite])  # It negates its input.
+    (log_weights,), (k,) = smooth(log_ratios[None, finite])
     weights = np.zeros(len(log_ratios))
     weights[finite] = np.exp(log_weights)
     ess = float(1 / np.sum(weights**2))
