@@ -7,7 +7,6 @@ from contextlib import aclosing
 from typing import Any, TypeVar
 
 import anyio
-import numpy as np
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import UploadFile
@@ -15,10 +14,10 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 
 from stanward_core import limits
 from stanward_core.errors import InputError, LimitError
+from stanward_core.json_shape import check_json_shape
 from stanward_service.problems import invalid_fields
 
 SMALL_BYTES = 64 * 2**10
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
@@ -87,7 +86,7 @@ async def _chunks(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
 
 def parse_json(body: bytes) -> Any:
     """No body stands for `{}`."""
-    _check_shape(body)
+    check_json_shape(body, limits.JSON_VALUES)
     try:
         document = json.loads(body.decode("utf-8-sig") or "{}", object_pairs_hook=_refuse_repeats)
         if _SURROGATE.search(body):
@@ -108,26 +107,6 @@ def validate(model: type[Parsed], document: Any) -> Parsed:
         return model.model_validate(document)
     except ValidationError as error:
         raise invalid_fields(error, document) from None
-
-
-def _check_shape(body: bytes) -> None:
-    """Measures the document before it is parsed, when each bracket would become a Python object."""
-    if len(body) <= SMALL_BYTES and body.count(b"[") + body.count(b"{") <= limits.JSON_DEPTH:
-        return
-    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
-    marks = marks[~np.logical_xor.accumulate(marks == ord('"'))]
-    opens = (marks == ord("[")) | (marks == ord("{"))
-    closes = (marks == ord("]")) | (marks == ord("}"))
-    # An int8 that overflows has passed the limit on its way.
-    depth = np.cumsum(opens.view(np.int8) - closes.view(np.int8), dtype=np.int8)
-    if depth.max(initial=0) > limits.JSON_DEPTH:
-        raise LimitError(f"The JSON is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
-    if np.count_nonzero(opens) + np.count_nonzero(marks == ord(",")) > limits.JSON_VALUES:
-        raise LimitError(
-            f"The JSON holds more than the limit of {limits.JSON_VALUES:,} values. "
-            "Upload large tables to /v1/datasets."
-        )
 
 
 def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

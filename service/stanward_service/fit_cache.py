@@ -20,9 +20,6 @@ class FitCache:
         self._fits: OrderedDict[str, tuple[Fit[Any, Any], int]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def __contains__(self, fit_id: str) -> bool:
-        return fit_id in self._fits
-
     def get(self, fit_id: str) -> Fit[Any, Any]:
         with self._lock:
             if fit_id in self._fits:
@@ -31,7 +28,7 @@ class FitCache:
         with self._database.reader() as connection:
             fit = load_fit(connection, fit_id)
         with self._lock:
-            self._fits[fit_id] = fit, _size(fit)
+            self._fits[fit_id] = fit, size_of(fit)
             while len(self._fits) > 1 and sum(size for _, size in self._fits.values()) > MOST_BYTES:
                 self._fits.popitem(last=False)
         return fit
@@ -41,6 +38,6 @@ class FitCache:
             self._fits.pop(fit_id, None)
 
 
-def _size(fit: Fit[Any, Any]) -> int:
+def size_of(fit: Fit[Any, Any]) -> int:
     arrays = sum(array.nbytes for array in (*fit.population.values(), *fit.arrays.values()))
     return _OVERHEAD_BYTES + arrays + sum(int(frame.estimated_size()) for frame in fit.frames.values())

@@ -6,6 +6,7 @@ import secrets
 import time
 
 from fastapi import HTTPException
+from polars.exceptions import PanicException
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -55,7 +56,7 @@ class Gate:
             try:
                 await self._admit(scope)
                 await self._app(scope, receive, send_marked)
-            except Exception as error:
+            except (Exception, PanicException) as error:
                 if status:
                     raise
                 await problem_for(error)(scope, receive, send_marked)

@@ -92,9 +92,8 @@ def add_docs(app: FastAPI) -> None:
 
 def _complete(document: dict[str, Any]) -> dict[str, Any]:
     mode: JsonSchemaMode = "validation"
-    references, definitions = models_json_schema(
-        [(model, mode) for model in (*_bodies.values(), Problem)], ref_template=_REFERENCE
-    )
+    models: list[type[BaseModel]] = [*_bodies.values(), Problem]
+    references, definitions = models_json_schema([(model, mode) for model in models], ref_template=_REFERENCE)
     schemas = document["components"]["schemas"] | definitions["$defs"]
     document["components"] = {
         "schemas": {name: schemas[name] for name in sorted(schemas) if not name.endswith("ValidationError")},

@@ -7,6 +7,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -19,6 +20,7 @@ from stanward_core.store.listing import NotFoundError
 
 MEDIA_TYPE = "application/problem+json"
 MOST_ERRORS = 20
+_MOST_READ = 50_000  # Pydantic builds all its errors or none, at about 1 kB each.
 _STATUSES = {LimitError: 413, ConflictError: 409, NotFoundError: 404, QueueFullError: 429}
 
 log = logging.getLogger(__name__)
@@ -53,7 +55,7 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, 
     return Response(document.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
 
 
-def problem_for(error: Exception) -> Response:
+def problem_for(error: BaseException) -> Response:
     if isinstance(error, RequestValidationError):
         error = InvalidFieldsError([FieldError(pointer=e["loc"][1], detail=e["msg"]) for e in error.errors()])
     if isinstance(error, StanwardError):
@@ -74,7 +76,16 @@ def handle_errors(app: FastAPI) -> None:
     """Replaces FastAPI's own replies. Other errors reach `problem_for` through the gate."""
 
     async def handle(request: Request, error: Exception) -> Response:
-        return problem_for(error)
+        reply = problem_for(error)
+        if reply.status_code == 405 and "route" in request.scope:
+            # Starlette names the methods of only the first route on the path.
+            same = [
+                each for each in iter_route_contexts(app.routes) if each.path == request.scope["route"].path
+            ]
+            reply.headers["Allow"] = ", ".join(
+                sorted({method for each in same for method in each.methods or ()})
+            )
+        return reply
 
     app.add_exception_handler(HTTPException, handle)
     app.add_exception_handler(RequestValidationError, handle)
@@ -93,6 +104,10 @@ def _fields(error: StanwardError) -> dict[str, Any]:
 
 def invalid_fields(error: ValidationError, document: Any) -> InvalidFieldsError:
     """Pydantic's errors, without the input that they echo."""
+    if error.error_count() > _MOST_READ:
+        return InvalidFieldsError(
+            [FieldError(pointer="", detail=f"{error.error_count():,} fields are wrong")]
+        )
     details: dict[str, dict[str, None]] = {}
     for found in error.errors(include_url=False, include_input=False):
         pointer = _pointer(document, found["loc"], missing=found["type"] == "missing")

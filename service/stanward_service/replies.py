@@ -6,11 +6,11 @@ from typing import Any, Literal, Self
 from fastapi import Response
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_json
-from sqlalchemy import Row
 
 from stanward_core.results import DataReport, Diagnostics, Dropped, Statistic
 from stanward_core.store.datasets import Source
 from stanward_core.store.erasure import Things
+from stanward_core.store.listing import Record
 from stanward_core.store.models import ACTIVE, Kind, Status
 
 
@@ -38,7 +38,7 @@ class Dataset(Reply):
     columns: list[Column]
 
     @classmethod
-    def of(cls, row: Row[Any]) -> Self:
+    def of(cls, row: Record) -> Self:
         return cls(
             **row._asdict() | row.description | {"parent": row.parent_id, "created_at": _utc(row.created_at)}
         )
@@ -146,7 +146,7 @@ class Readiness(Reply):
     """Live workers, by queue."""
 
 
-def job_summary(job: Row[Any]) -> dict[str, Any]:
+def job_summary(job: Record) -> dict[str, Any]:
     return {
         "id": job.id,
         "kind": job.kind,
@@ -165,7 +165,7 @@ def job_summary(job: Row[Any]) -> dict[str, Any]:
     }
 
 
-def job_reply(job: Row[Any], status: int = 200) -> Response:
+def job_reply(job: Record, status: int = 200) -> Response:
     """A `Job`. Its request and result are stored as JSON text, and are spliced in unparsed."""
     rest = f',"request":{job.request},"result":{job.result or "null"}}}'
     headers = {} if status == 200 else {"Location": f"/v1/jobs/{job.id}"}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Generic
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
 from stanward_core import operations
@@ -20,6 +20,7 @@ from stanward_core.results import Result
 from stanward_core.store import datasets, jobs
 from stanward_core.store.idempotency import Ticket
 from stanward_core.store.inputs import load_dataset
+from stanward_core.store.listing import Record
 from stanward_core.store.models import ACTIVE, Kind, new_id
 from stanward_core.tables import Table, table_from_rows
 from stanward_service.bodies import Parsed, parse_json, read_body, validate
@@ -155,7 +156,7 @@ def write_once(caller: Caller, ticket: Ticket | None, write: Callable[[Connectio
         raise
 
 
-async def await_job(caller: Caller, job_id: str, seconds: float) -> Row[Any]:
+async def await_job(caller: Caller, job_id: str, seconds: float) -> Record:
     """The job, once it has ended or the time is up. Waiting holds no thread and no connection."""
     clock = asyncio.get_running_loop().time
     deadline = clock() + seconds

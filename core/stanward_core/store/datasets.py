@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Row, bindparam, insert, select
+from sqlalchemy import Connection, bindparam, insert, select
 
-from stanward_core.store.listing import find, newest_first
+from stanward_core.store.listing import Record, find, newest_first
 from stanward_core.store.models import Dataset, new_id
 from stanward_core.tables import Table, dump_table
 
@@ -43,13 +43,13 @@ def add_datasets(connection: Connection, datasets: list[dict[str, Any]]) -> None
         connection.execute(_INSERT, dataset)
 
 
-def find_dataset(connection: Connection, owner: str, dataset_id: str) -> Row[Any]:
+def find_dataset(connection: Connection, owner: str, dataset_id: str) -> Record:
     return find(connection, _ONE, owner, dataset_id, "dataset")
 
 
 def list_datasets(
     connection: Connection, owner: str, source: Source | None, cursor: str | None, limit: int
-) -> tuple[list[Row[Any]], str | None]:
+) -> tuple[list[Record], str | None]:
     query = _SUMMARY.where(Dataset.owner == owner)
     if source:
         query = query.where(Dataset.source == source)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Connection, Row, Text, bindparam, cast, func, insert, select, update
+from sqlalchemy import Connection, Text, bindparam, cast, func, insert, select, update
 
 from stanward_core import limits
 from stanward_core.broker import queue_for
 from stanward_core.errors import ConflictError, StanwardError
 from stanward_core.fit import Fit
 from stanward_core.results import Result
-from stanward_core.store.listing import find, newest_first
+from stanward_core.store.listing import Record, find, newest_first
 from stanward_core.store.models import ACTIVE, Job, JobInput, Kind, Worker
 from stanward_core.store.results import result_columns, save_contents
 
@@ -88,16 +88,16 @@ def _add(connection: Connection, job: NewJob, state: dict[str, Any]) -> None:
         )
 
 
-def read_job(connection: Connection, owner: str, job_id: str) -> Row[Any]:
+def read_job(connection: Connection, owner: str, job_id: str) -> Record:
     """All of a job, with `request` and `result` as JSON text."""
     return find(connection, _WHOLE, owner, job_id, "job")
 
 
-def find_job(connection: Connection, owner: str, job_id: str) -> Row[Any]:
+def find_job(connection: Connection, owner: str, job_id: str) -> Record:
     return find(connection, _BRIEF, owner, job_id, "job")
 
 
-def find_finished_fit(connection: Connection, owner: str, fit_id: str) -> Row[Any]:
+def find_finished_fit(connection: Connection, owner: str, fit_id: str) -> Record:
     return require_success(find(connection, _FIT, owner, fit_id, "fit"))
 
 
@@ -107,7 +107,7 @@ def first_fit(connection: Connection, job_id: str) -> str | None:
     return connection.scalar(fits.order_by(JobInput.position).limit(1))
 
 
-def require_success(job: Row[Any]) -> Row[Any]:
+def require_success(job: Record) -> Record:
     if job.status in ACTIVE:
         raise ConflictError(f"The {job.kind} is not finished: it is {job.status}. Poll /v1/jobs/{job.id}.")
     if job.status != "succeeded":
@@ -117,7 +117,7 @@ def require_success(job: Row[Any]) -> Row[Any]:
 
 def list_jobs(
     connection: Connection, owner: str, filters: dict[str, str | None], cursor: str | None, limit: int
-) -> tuple[list[Row[Any]], str | None]:
+) -> tuple[list[Record], str | None]:
     """`filters` may have `status`, `kind`, `family`, `name`, and `fit` for the jobs that use a fit."""
     wanted = {name: value for name, value in filters.items() if value is not None}
     fit = wanted.pop("fit", None)
@@ -143,7 +143,7 @@ def live_workers(connection: Connection) -> dict[str, int]:
     return dict(connection.execute(alive.group_by(Worker.queue)).all())
 
 
-def count_jobs(connection: Connection) -> Sequence[Row[Any]]:
+def count_jobs(connection: Connection) -> Sequence[Record]:
     """Of all owners: `kind`, `status`, `jobs`, and the `age` of the oldest."""
     age = func.now() - func.min(Job.created_at)
     counts = select(Job.kind, Job.status, func.count().label("jobs"), age.label("age"))

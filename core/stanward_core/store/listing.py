@@ -9,6 +9,9 @@ from sqlalchemy import Connection, Row, Select, tuple_
 from stanward_core.errors import StanwardError
 from stanward_core.store.models import Dataset, Job
 
+Record = Row[*tuple[Any, ...]]
+_Query = Select[*tuple[Any, ...]]
+
 CURSOR_PATTERN = r"^[0-9]{1,17}-[0-9a-f]{32}$"
 _ID = re.compile(r"[0-9a-f]{32}")
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -23,7 +26,7 @@ class NotFoundError(StanwardError):
         super().__init__(f"There is no such {what}.{known}")
 
 
-def find(connection: Connection, query: Select[Any], owner: str, item_id: str, what: str) -> Row[Any]:
+def find(connection: Connection, query: _Query, owner: str, item_id: str, what: str) -> Record:
     """The one row of a query that has the parameters `owner` and `id`."""
     row = (
         connection.execute(query, {"owner": owner, "id": item_id}).first() if _ID.fullmatch(item_id) else None
@@ -34,8 +37,8 @@ def find(connection: Connection, query: Select[Any], owner: str, item_id: str, w
 
 
 def newest_first(
-    connection: Connection, model: type[Dataset | Job], query: Select[Any], cursor: str | None, limit: int
-) -> tuple[list[Row[Any]], str | None]:
+    connection: Connection, model: type[Dataset | Job], query: _Query, cursor: str | None, limit: int
+) -> tuple[list[Record], str | None]:
     """A page and the next one's cursor. A cursor stays good while rows are added and erased."""
     if cursor:
         microseconds, _, last_id = cursor.partition("-")

@@ -24,6 +24,7 @@ router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 class UploadOptions(Schema):
     name: Name | None = None
     sheet: Name | None = None
+    inline: bool = False
 
 
 @router.post("", status_code=201, openapi_extra=FILE_BODY)
@@ -32,12 +33,13 @@ async def upload_dataset(
     response: Response,
     name: Annotated[Name | None, Query()] = None,
     sheet: Annotated[Name | None, Query(description="The name of a workbook's sheet.")] = None,
+    inline: Annotated[bool, Query(description="Erase it with the last job that uses it.")] = False,
     idempotency_key: IdempotencyKey = None,
 ) -> Dataset:
     """The body is a file's bytes (CSV, TSV, XLSX, Parquet or JSON rows), or a form with one file."""
     content, fields = await read_upload(caller.request)
     given = {field: value for field, value in fields.items() if value}
-    options = validate(UploadOptions, {"name": name, "sheet": sheet} | given)
+    options = validate(UploadOptions, {"name": name, "sheet": sheet, "inline": inline} | given)
 
     def store() -> str:
         ticket = caller.ticket(idempotency_key, content, json.dumps(options.model_dump()).encode())
@@ -46,7 +48,9 @@ async def upload_dataset(
                 if earlier := ticket.earlier(connection):
                     return earlier
         table = read_table(content, sheet=options.sheet)
-        dataset = datasets.new_dataset(caller.owner, table, "upload", options.name)
+        dataset = datasets.new_dataset(
+            caller.owner, table, "inline" if options.inline else "upload", options.name
+        )
 
         def write(connection: Connection) -> str:
             datasets.add_datasets(connection, [dataset])
