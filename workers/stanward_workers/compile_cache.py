@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 import stanward_stan
 from stanward_core.settings import Settings
+from stanward_workers.machine import usable_cores, usable_memory
 from stanward_workers.toolchain import Toolchain, find_toolchain
 
 SOURCES = Path(stanward_stan.__file__).parent
@@ -53,13 +54,15 @@ def _compile(name: str, source: str, toolchain: Toolchain, target: Path) -> None
     if started.exists():
         _discard_shared_objects(toolchain, since=started.stat().st_mtime)
     started.touch()
+    # The first compile also builds CmdStan's main program, which can go beside the header.
+    steps_at_once = min(2, usable_cores()) if usable_memory() > 6 * 2**30 else 1
     # CmdStan's makefiles break on a path with a space.
     parent = "/tmp" if " " in tempfile.gettempdir() else None
     with tempfile.TemporaryDirectory(prefix="stanward-compile-", dir=parent) as folder:
         built = Path(folder) / name
         built.with_suffix(".stan").write_text(source)
         made = subprocess.run(
-            ["make", *MAKE_FLAGS, str(built)],
+            ["make", f"-j{steps_at_once}", *MAKE_FLAGS, str(built)],
             cwd=toolchain.cmdstan,
             env=toolchain.environment(),
             capture_output=True,

@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import shutil
+import socket
 import tempfile
 import time
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from stanward_core.settings import Settings
-from stanward_workers.machine import allowed_cpus
+from stanward_workers.machine import allowed_cpus, usable_cores
 
 PREFIX = "stanward-runner-"
 
@@ -49,8 +50,10 @@ def remove_leftovers(settings: Settings) -> None:
 
 @contextmanager
 def job_folder(runner_folder: Path) -> Iterator[Path]:
-    """Named after the CPUs that the job may use: workers pinned to other CPUs do not compete with it."""
-    folder = runner_folder / f"job-{hashlib.sha256(repr(allowed_cpus()).encode()).hexdigest()[:8]}"
+    """Named after what it competes for: workers on other CPUs, or with their own quota, are no rivals."""
+    cpus = allowed_cpus()
+    container = socket.gethostname() if usable_cores() < len(cpus) else None
+    folder = runner_folder / f"job-{hashlib.sha256(repr((cpus, container)).encode()).hexdigest()[:8]}"
     folder.mkdir()
     try:
         yield folder
