@@ -23,7 +23,9 @@ export function modelForm(family, columns, example = {}) {
   }
 
   const unshown = Object.entries(example).filter(([name, value]) => name !== "family" && !controls.get(name)?.set(value));
-  const extra = el("textarea", { rows: 3, spellcheck: "false" });
+  // The JSON may give what a required control asks for.
+  const oninput = () => (extra.form.noValidate = Boolean(extra.value.trim()));
+  const extra = el("textarea", { rows: 3, spellcheck: "false", oninput });
   extra.value = unshown.length ? JSON.stringify(Object.fromEntries(unshown), null, 1) : "";
   const priorCard = el("input", { type: "file", accept: ".json" });
   const draws = el("input", { type: "number", min: 4 });
