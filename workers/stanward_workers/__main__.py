@@ -46,7 +46,7 @@ def run_worker(settings: Settings, queue: str) -> None:
 
 
 def _consume(worker: Worker) -> None:
-    """The solo pool takes no message while its task runs, so a message always goes to an idle worker."""
+    """The solo pool takes no message while its task runs, which leaves the messages to idle workers."""
     app = celery_app(worker.settings)
 
     @app.task(name=TASK)

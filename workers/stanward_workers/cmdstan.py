@@ -43,7 +43,8 @@ class _Program(CmdStanModel):
     def _run_cmdstan(self, runset: Any, idx: int, *args: Any, **options: Any) -> None:
         with self.turn():
             if not self.was_killed:
-                super()._run_cmdstan(runset, idx, *args, **options | {"progress_hook": self.on_line})
+                options["progress_hook"] = self.on_line
+                super()._run_cmdstan(runset, idx, *args, **options)
                 self.was_killed |= -runset._retcodes[idx] in (signal.SIGKILL, signal.SIGTERM)
 
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from sqlalchemy import select
+from sqlalchemy import func, select
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from stanward_core import operations
@@ -19,6 +20,8 @@ from stanward_core.store import inputs, queue
 from stanward_core.store.database import UNAVAILABLE, Database
 from stanward_core.store.models import Job
 from stanward_core.store.results import save_result
+from stanward_workers.cmdstan import CmdStan
+from stanward_workers.toolchain import find_toolchain
 
 T = TypeVar("T")
 Outcome = tuple[Fit[Any, Any] | None, Result]
@@ -28,15 +31,21 @@ OUTAGE_SECONDS = 600
 log = logging.getLogger(__name__)
 
 
-def run_job(database: Database, claim: queue.Claim, engine: Engine) -> None:
+def run_job(database: Database, claim: queue.Claim, engine: CmdStan) -> None:
     compute = _through_outages(database, partial(_load, claim=claim, engine=engine))
     started = time.monotonic()
     fit, result = compute()
     log.info("job computed", extra={"seconds": round(time.monotonic() - started, 3)})
     engine.progress("storing", 1)
+    versions = operations.versions()
+    if fit is not None:
+        versions = versions | {"cmdstan": ".".join(map(str, find_toolchain(engine.settings).version))}
+    patience = f"{2 * engine.settings.lease_seconds:.0f}s"
 
     def store(session: Session) -> None:
-        if queue.succeed(session, claim, operations.versions()):
+        # If this machine vanishes halfway, Postgres must let go of the job's row.
+        session.execute(select(func.set_config("idle_in_transaction_session_timeout", patience, True)))
+        if queue.succeed(session.connection(), claim, versions):
             save_result(session, claim.job_id, result, fit)
 
     _through_outages(database, store)
@@ -92,7 +101,8 @@ def _through_outages(database: Database, work: Callable[[Session], T]) -> T:
         try:
             with database.transaction() as session:
                 return work(session)
-        except UNAVAILABLE:
-            if time.monotonic() > deadline:
+        except DBAPIError as error:
+            is_outage = isinstance(error, UNAVAILABLE) or error.connection_invalidated
+            if not is_outage or time.monotonic() > deadline:
                 raise
             time.sleep(0.5)

@@ -144,8 +144,9 @@ class Worker:
     def _try(self, step: Callable[..., T], *arguments: Any) -> T | None:
         """Run a step of the life cycle. None while Postgres is away."""
         try:
-            with self._database.transaction() as session:
-                return step(session, *arguments)
+            # With no transaction, a worker that freezes holds no lock on its job.
+            with self._database.reader() as connection:
+                return step(connection, *arguments)
         except UNAVAILABLE:
             log.warning("Postgres is unavailable", extra={"step": step.__name__})
             return None

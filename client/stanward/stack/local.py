@@ -166,7 +166,7 @@ class Stack:
 @contextmanager
 def temporary_stack(workers: int = 1, **settings: Any) -> Iterator[Stack]:
     """A running stack on a free loopback port, erased afterwards. Keywords are fields of `Settings`."""
-    own = Settings(**{"database_url": "", "redis_url": ""} | settings)
+    own = Settings(database_url="", redis_url="", **settings)
     with tempfile.TemporaryDirectory(prefix="stanward-home-") as home, Stack(Path(home), own) as stack:
         stack.start(workers=workers)
         yield stack

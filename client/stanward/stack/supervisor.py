@@ -5,6 +5,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -32,7 +33,7 @@ class _Member:
 class Supervisor:
     def __init__(self, logs: Path, say: Say) -> None:
         self.logs = logs
-        self.say = say
+        self._say = say
         self._members: dict[str, _Member] = {}
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -84,7 +85,7 @@ class Supervisor:
                         self._revive(name, member)
                         self._rotate(self._log(name))
                     except OSError as error:  # Such as a full disk, which may pass.
-                        self.say(f"Could not look after {name}: {error}")
+                        self._tell(f"Could not look after {name}: {error}")
 
     def _revive(self, name: str, member: _Member) -> None:
         if member.child.is_alive():
@@ -93,10 +94,14 @@ class Supervisor:
         age = time.monotonic() - member.started
         if age < min(2.0**member.quick_exits / 2, 30):
             return
-        self.say(f"Restarting {name}, which ended with status {member.child.process.returncode}")
+        self._tell(f"Restarting {name}, which ended with status {member.child.process.returncode}")
         member.quick_exits = member.quick_exits + 1 if age < 60 else 0
         member.started = time.monotonic()
         member.child = self._launch(name, member.start)
+
+    def _tell(self, message: str) -> None:
+        with suppress(OSError):  # The terminal may have closed.
+            self._say(message)
 
     def _launch(self, name: str, start: Start) -> Child:
         with self._log(name).open("ab") as log:

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
-from sqlalchemy.orm import Session
 
 from stanward_core.store.models import Job, Worker
 
@@ -22,7 +21,7 @@ class Claim:
     attempt: int
 
 
-def claim_oldest(session: Session, queue: str, worker: str, lease: timedelta) -> Claim | None:
+def claim_oldest(connection: Connection, queue: str, worker: str, lease: timedelta) -> Claim | None:
     oldest = (
         select(Job.id)
         .where(Job.status == "queued", Job.queue == queue)
@@ -31,7 +30,7 @@ def claim_oldest(session: Session, queue: str, worker: str, lease: timedelta) ->
         .with_for_update(skip_locked=True, key_share=True)
     )
     claimed = _change(
-        session,
+        connection,
         Job.id == oldest.scalar_subquery(),
         status="running",
         stage="starting",
@@ -43,31 +42,33 @@ def claim_oldest(session: Session, queue: str, worker: str, lease: timedelta) ->
     return next(iter(claimed), None)
 
 
-def renew(session: Session, claim: Claim, lease: timedelta, stage: str, fraction: float) -> bool:
+def renew(connection: Connection, claim: Claim, lease: timedelta, stage: str, fraction: float) -> bool:
     """Like each function that takes a claim, it returns False and changes nothing if the claim has lapsed."""
-    return bool(_change(session, _held(claim), lease_until=_NOW + lease, stage=stage, fraction=fraction))
+    return bool(_change(connection, _held(claim), lease_until=_NOW + lease, stage=stage, fraction=fraction))
 
 
-def succeed(session: Session, claim: Claim, versions: dict[str, Any]) -> bool:
+def succeed(connection: Connection, claim: Claim, versions: dict[str, Any]) -> bool:
     """Save the result in the same transaction."""
-    return bool(_end(session, _held(claim), status="succeeded", stage="done", fraction=1, versions=versions))
+    return bool(
+        _end(connection, _held(claim), status="succeeded", stage="done", fraction=1, versions=versions)
+    )
 
 
-def fail(session: Session, claim: Claim, error: dict[str, Any]) -> bool:
-    return bool(_end(session, _held(claim), status="failed", error=error))
+def fail(connection: Connection, claim: Claim, error: dict[str, Any]) -> bool:
+    return bool(_end(connection, _held(claim), status="failed", error=error))
 
 
-def release(session: Session, claim: Claim) -> bool:
+def release(connection: Connection, claim: Claim) -> bool:
     """Hand back a job whose work has stopped through no fault of its own. The attempt does not count."""
-    return bool(_change(session, _held(claim), attempt=Job.attempt - 1, lease_until=None, **_QUEUED))
+    return bool(_change(connection, _held(claim), attempt=Job.attempt - 1, lease_until=None, **_QUEUED))
 
 
-def abandon(session: Session, claim: Claim, attempts: int) -> bool:
+def abandon(connection: Connection, claim: Claim, attempts: int) -> bool:
     """The job's process died. Queue it again, unless it has used all its attempts."""
-    return bool(_retry(session, _held(claim), attempts))
+    return bool(_retry(connection, _held(claim), attempts))
 
 
-def retry_expired(session: Session, lease: timedelta, attempts: int) -> list[Claim]:
+def retry_expired(connection: Connection, lease: timedelta, attempts: int) -> list[Claim]:
     """Abandon the jobs of silent workers."""
     expired = select(Job.id).where(
         Job.status == "running",
@@ -75,39 +76,39 @@ def retry_expired(session: Session, lease: timedelta, attempts: int) -> list[Cla
         # Nobody could renew a lease while Postgres was down.
         func.pg_postmaster_start_time() + lease < _NOW,
     )
-    return _retry(session, Job.id.in_(expired.with_for_update(skip_locked=True, key_share=True)), attempts)
+    return _retry(connection, Job.id.in_(expired.with_for_update(skip_locked=True, key_share=True)), attempts)
 
 
-def beat(session: Session, worker: str, queue: str) -> None:
+def beat(connection: Connection, worker: str, queue: str) -> None:
     row = insert(Worker).values(name=worker, queue=queue)
-    session.execute(row.on_conflict_do_update(index_elements=["name", "queue"], set_={"seen_at": _NOW}))
+    connection.execute(row.on_conflict_do_update(index_elements=["name", "queue"], set_={"seen_at": _NOW}))
 
 
-def sign_off(session: Session, worker: str) -> None:
+def sign_off(connection: Connection, worker: str) -> None:
     """Also forgets the workers that were killed long ago."""
-    session.execute(delete(Worker).where((Worker.name == worker) | (Worker.seen_at < _NOW - timedelta(1))))
+    connection.execute(delete(Worker).where((Worker.name == worker) | (Worker.seen_at < _NOW - timedelta(1))))
 
 
 def _held(claim: Claim) -> ColumnElement[bool]:
     return (Job.id == claim.job_id) & (Job.attempt == claim.attempt) & (Job.status == "running")
 
 
-def _retry(session: Session, which: ColumnElement[bool], attempts: int) -> list[Claim]:
+def _retry(connection: Connection, which: ColumnElement[bool], attempts: int) -> list[Claim]:
     error = {
         "title": "The job kept losing its worker",
         "detail": f"Its process died or its worker fell silent in each of {attempts} attempts. "
         "The likeliest cause is that the worker's machine ran out of memory.",
     }
     return [
-        *_end(session, which & (Job.attempt >= attempts), status="failed", error=error),
-        *_change(session, which & (Job.attempt < attempts), lease_until=None, **_QUEUED),
+        *_end(connection, which & (Job.attempt >= attempts), status="failed", error=error),
+        *_change(connection, which & (Job.attempt < attempts), lease_until=None, **_QUEUED),
     ]
 
 
-def _end(session: Session, which: ColumnElement[bool], **values: Any) -> list[Claim]:
-    return _change(session, which, finished_at=_NOW, lease_until=None, **values)
+def _end(connection: Connection, which: ColumnElement[bool], **values: Any) -> list[Claim]:
+    return _change(connection, which, finished_at=_NOW, lease_until=None, **values)
 
 
-def _change(session: Session, which: ColumnElement[bool], **values: Any) -> list[Claim]:
+def _change(connection: Connection, which: ColumnElement[bool], **values: Any) -> list[Claim]:
     change = update(Job).where(which).values(**values).returning(Job.id, Job.attempt)
-    return [Claim(*row) for row in session.connection().execute(change)]
+    return [Claim(*row) for row in connection.execute(change)]
