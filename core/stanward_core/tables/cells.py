@@ -16,6 +16,7 @@ EXCEL_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null
 MISSING = frozenset({"na", "n/a", "n.a.", "<na>", ".", "nan", "nat", "null", "\\n", *EXCEL_ERRORS})
 # Among numbers these mean no value. Among categories they may be real: a negative test, no treatment.
 MISSING_NUMBER = frozenset({"-", "--", "\u2013", "\u2014", "?", "none", "missing", "unknown"})
+NO_NUMBER = MISSING | MISSING_NUMBER
 
 # Up to this many cells, Python is quicker than the fixed cost of a polars query.
 FEW = 256
@@ -25,18 +26,18 @@ _PLAIN_NUMBER = re.compile(r"[+-]?(\d{1,40}([.,]\d{0,40})?|[.,]\d{1,40})", re.AS
 
 def name_key(name: str) -> str:
     """Equal for spellings that differ only by letter case, spacing or the encoding of accents."""
-    return " ".join(unicodedata.normalize("NFC", name).strip(SPACES).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).strip(SPACES).casefold().split())
 
 
 def category_key(value: str | float) -> str:
-    """Like `name_key`, and equal for every spelling of one number."""
+    """Like `name_key`, and equal for every spelling of one number, and with or without a full stop."""
     key = name_key(cell_text(value) or "")
     signed = key.replace("\u2212", "-")
     if _PLAIN_NUMBER.fullmatch(signed):
         digits = f"{Decimal(signed.replace(',', '.')):f}"
         digits = digits.rstrip("0").rstrip(".") if "." in digits else digits
         return "0" if digits == "-0" else digits
-    return key
+    return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
 
 
 def is_missing(cell: str | None) -> bool:
@@ -58,9 +59,12 @@ def cell_text(value: object) -> str | None:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def trimmed(cells: pl.Expr) -> pl.Expr:
-    stripped = cells.str.strip_chars(SPACES)
-    return pl.when(stripped != "").then(stripped)
+def trim(frame: pl.DataFrame) -> pl.DataFrame:
+    """Columns of text without spaces around their cells, and null where nothing is left."""
+    stripped = frame.select(pl.all().str.strip_chars(SPACES))
+    has_empty = stripped.select((pl.all() == "").any()).row(0)
+    empty = [pl.nth(position) for position, found in enumerate(has_empty) if found]
+    return stripped.with_columns(pl.when(cells != "").then(cells) for cells in empty)
 
 
 def factorise(cells: pl.Series) -> tuple[list[str], Ints]:

@@ -40,7 +40,7 @@ _FIELDS = re.compile(
     r"(\d{1,4}|[a-z]+)[-/., ]*(?<!\d(?=\d))(\d{1,2}|[a-z]+)[-/., ]*(?<!\d(?=\d))(\d{1,4})\.?"
 )
 _EPOCH = date(1970, 1, 1).toordinal()
-_DAY = 86_400
+DAY = 86_400
 
 
 class WrittenDate(NamedTuple):
@@ -56,7 +56,7 @@ class WrittenDate(NamedTuple):
 
 def seconds_since_1970(year: int, month: int, day: int) -> float | None:
     try:
-        return (date(year, month, day).toordinal() - _EPOCH) * float(_DAY)
+        return (date(year, month, day).toordinal() - _EPOCH) * float(DAY)
     except ValueError:
         return None
 

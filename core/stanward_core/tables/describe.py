@@ -4,15 +4,13 @@ import re
 
 import polars as pl
 
-from stanward_core.tables.cells import FEW, MISSING, MISSING_NUMBER, is_missing
+from stanward_core.tables.cells import FEW, MISSING, NO_NUMBER
 from stanward_core.tables.dates import looks_like_date
 
-NUMBER = (
-    r"^[+\-\u2212\u2013]?([0-9]+([.,\s'\u2019][0-9]{2,3})*[.,\s'\u2019][0-9]{3}|[0-9]+)?"
-    r"([0-9][.,]|[.,][0-9]+|[0-9])([eE][+-]?[0-9]+)?$"
-)
+_GROUPED = r"[0-9]{1,3}([.,\s'\u2019][0-9]{2,3})*[.,\s'\u2019][0-9]{3}"
+NUMBER = rf"^[+\-\u2212\u2013]?(({_GROUPED}|[0-9]+)([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?$"
 _NUMBER = re.compile(NUMBER)
-_NO_NUMBER = MISSING | MISSING_NUMBER
+_MISSING = f"^(?i-u:{'|'.join(pl.escape_regex(mark) for mark in sorted(MISSING))})$"
 _LONGEST_NUMBER = 60
 
 
@@ -24,32 +22,54 @@ def mostly_numbers(cells: pl.Series) -> bool:
     if cells.dtype != pl.String:
         return True
     if len(cells) <= FEW:
-        filled = [cell for cell in cells.to_list() if cell and cell.casefold() not in _NO_NUMBER]
+        filled = [cell for cell in cells.to_list() if cell and cell.casefold() not in NO_NUMBER]
         return 2 * sum(map(looks_like_number, filled)) >= len(filled)
     rest = _not_plain_numbers(cells)
-    absent = int(rest.str.to_lowercase().is_in(list(_NO_NUMBER)).sum())
+    absent = int(rest.str.to_lowercase().is_in(list(NO_NUMBER)).sum())
     words = len(rest) - absent - int(rest.str.contains(NUMBER).sum())
     return 2 * words <= cells.count() - absent
 
 
-def describe_column(cells: pl.Series) -> dict[str, str | int]:
-    kind, missing = _kind(cells)
-    return {"name": cells.name, "type": kind, "missing": missing + cells.null_count()}
+def describe(frame: pl.DataFrame) -> list[dict[str, str | int]]:
+    """Each column's `name`, `type` (number, date or text) and count of `missing` cells."""
+    columns = frame.get_columns()
+    kinds = [_kind_of_first_cells(cells) for cells in columns]
+    # One query, so that the columns are checked in parallel.
+    counts = frame.select(
+        _count(pl.nth(position), kind if cells.dtype == pl.String else None).alias(str(position))
+        for position, (cells, kind) in enumerate(zip(columns, kinds, strict=True))
+    ).row(0)
+    described: list[dict[str, str | int]] = []
+    for cells, kind, count in zip(columns, kinds, counts, strict=True):
+        if kind == "number" and count:
+            kind, count = _look_closer(cells)
+        described.append({"name": cells.name, "type": kind, "missing": count + cells.null_count()})
+    return described
 
 
-def _kind(cells: pl.Series) -> tuple[str, int]:
-    """The column's type, and how many of its cells hold a mark for a missing value."""
+def _kind_of_first_cells(cells: pl.Series) -> str:
     if cells.dtype != pl.String:
-        return "number", 0
-    first = [cell for cell in cells.drop_nulls().head(20).to_list() if cell.casefold() not in _NO_NUMBER]
+        return "number"
+    first = [cell for cell in cells.drop_nulls().head(20).to_list() if cell.casefold() not in NO_NUMBER]
     if all(map(looks_like_number, first)):
-        rest = _not_plain_numbers(cells)
-        rest = rest.filter(~rest.str.contains(NUMBER)) if len(rest) else rest
-        if not len(rest) or rest.str.to_lowercase().is_in(list(_NO_NUMBER)).all():
-            return "number", len(rest)
-    short = cells.filter(cells.str.len_bytes() <= max(map(len, MISSING))).alias("cell").value_counts()
-    missing = sum(count for cell, count in short.iter_rows() if is_missing(cell))
-    return "date" if first and all(map(looks_like_date, first)) else "text", missing
+        return "number"
+    return "date" if all(map(looks_like_date, first)) else "text"
+
+
+def _count(cells: pl.Expr, kind: str | None) -> pl.Expr:
+    """Among numbers, the cells that are not plain ones. Among text, the marks for a missing value."""
+    if kind is None:
+        return pl.lit(0)
+    if kind == "number":
+        return cells.count() - cells.cast(pl.Float64, strict=False).is_finite().sum()
+    return cells.str.contains(_MISSING).sum()
+
+
+def _look_closer(cells: pl.Series) -> tuple[str, int]:
+    rest = cells.filter(~cells.str.contains(NUMBER))
+    if rest.str.to_lowercase().is_in(list(NO_NUMBER)).all():
+        return "number", len(rest)
+    return "text", int(rest.str.contains(_MISSING).sum())
 
 
 def _not_plain_numbers(cells: pl.Series) -> pl.Series:

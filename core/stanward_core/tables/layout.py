@@ -9,7 +9,7 @@ import polars as pl
 
 from stanward_core.arrays import Flags
 from stanward_core.errors import InputError
-from stanward_core.tables.cells import name_key
+from stanward_core.tables.cells import is_missing, name_key
 from stanward_core.tables.dates import looks_like_date
 from stanward_core.tables.describe import looks_like_number
 from stanward_core.tables.source import Source, check_names
@@ -25,7 +25,7 @@ _SUMMARY = re.compile(
 )
 # Alone these could be initials or categories, so they count only in a block with one of the above.
 _FURTHER_SUMMARY = re.compile(r"(sd|se|sem|std|stdev|min|max|minimum|maximum|n|count) ?:?")
-_NOTE = re.compile(r"[#*\u2020(]\s*[^\W\d].*|.*\w: .*|\S+( \S+){2,}|notes?:?|end")
+_NOTE = re.compile(r"[#*\u2020(]\s*[^\W\d].*|.*\w: .*|\S+( \S+){2,}|notes?:?|end|[-=_`]{3,}")
 
 
 def find_header(sample: Sequence[Row]) -> int:
@@ -55,7 +55,7 @@ def _is_comment(row: Row) -> bool:
 def _is_labels(sample: Sequence[Row], index: int) -> bool:
     """Whether a row holds only words, none of which comes again in its column."""
     row = sample[index]
-    if any(cell and (looks_like_number(cell) or looks_like_date(cell)) for cell in row):
+    if any(map(_is_figure, row)):
         return False
     below = [other for other in sample[index + 1 :] if other != row]
     return not any(cell and cell == same for other in below for cell, same in zip(row, other, strict=False))
@@ -75,7 +75,13 @@ def table_from_grid(header: Row, body: pl.DataFrame, above: int, separator: str 
     empty = _rows_equal_to(body, [None] * body.width)
     repeated = _rows_equal_to(body, [*header, *[None] * body.width][: body.width]) & ~empty
     notes, summaries = _footer(body, empty)
-    reasons = {"empty row": empty, "repeated header": repeated, "note": notes, "summary row": summaries}
+    reasons = {
+        "empty row": empty,
+        "repeated header": repeated,
+        "units below the header": _units(body),
+        "note": notes,
+        "summary row": summaries,
+    }
     for reason, mask in reasons.items():
         table = table.drop(mask[table.index], reason)
     return table.count_dropped(above, "above the header")
@@ -97,6 +103,23 @@ def _rows_equal_to(body: pl.DataFrame, row: Row) -> Flags:
         if not matches.any():
             break
     return matches
+
+
+def _units(body: pl.DataFrame) -> Flags:
+    """Marks the first row if it holds nothing but words, each on top of a column of numbers or dates."""
+    units = np.zeros(body.height, dtype=bool)
+    if body.height > 2:
+        first, *below = body.head(20).rows()
+        words = [at for at, cell in enumerate(first) if not is_missing(cell)]
+        units[0] = bool(words) and all(
+            not _is_figure(first[at]) and 2 * sum(_is_figure(row[at]) for row in below) > len(below)
+            for at in words
+        )
+    return units
+
+
+def _is_figure(cell: str | None) -> bool:
+    return cell is not None and (looks_like_number(cell) or looks_like_date(cell))
 
 
 def _footer(body: pl.DataFrame, empty: Flags) -> tuple[Flags, Flags]:

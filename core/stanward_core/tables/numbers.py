@@ -55,7 +55,7 @@ def read_numbers(cells: pl.Series, separator: str | None, file_marks: Callable[[
     filled = cells.is_not_null().to_numpy() if cells.null_count() else ~nowhere
     unread = filled & ~np.isfinite(values)
     ambiguous = nowhere
-    if _has_digits(cells, unread) or (separator and _points_in_doubt(cells)):
+    if _has_digits(cells, unread) or _points_in_doubt(cells):
         values, ambiguous = _read_marked(cells, separator, file_marks)
         unread = filled & ~np.isfinite(values)
     values[unread] = np.nan
@@ -146,13 +146,11 @@ def _by_column(mark: str, shown: str, groups: str) -> bool | None:
 
 def _by_file(mark: str, separator: str | None, marks: str, has_hundreds: bool) -> bool | None:
     """Whether `mark` is the decimal mark. Counts in the thousands nearly always come with some hundreds."""
-    if separator is None:
-        return True if mark == "." else None
     if marks == mark:
         return True
     if marks == _OTHER[mark]:
         return False if has_hundreds or (mark == "," == separator) else None
-    if mark == "." and (separator == "," or (separator != ";" and not has_hundreds)):
+    if mark == "." and (separator in (",", None) or (separator != ";" and not has_hundreds)):
         return True
     return None
 

@@ -1,4 +1,4 @@
-"""From a file's bytes to a table. The content tells the format, since names and media types are unreliable."""
+"""From a file's bytes to a table. The content tells the format: names and media types are unreliable."""
 
 import re
 
@@ -19,10 +19,12 @@ _OTHER_FORMATS = {
     b"$FL2": "an SPSS file",
     b"<stata_dta>": "a Stata file",
 }
-_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*([{\[\]]|$))')
+_JSON = re.compile(r'\s*((//|```).*\s+)?(\{\s*["}]|\[\s*([{\[\]]|$))')
 
 
 def read_table(content: bytes, *, sheet: str | None = None) -> Table:
+    if not content:
+        raise InputError("The file is empty.")
     if content.startswith(b"PK\x03\x04"):
         table = read_workbook(content, sheet)
     elif sheet is not None:
@@ -43,5 +45,7 @@ def _text(content: bytes) -> str:
             raise InputError(f"The file is {what}. Save it as {_FORMATS}.")
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\x00" in text:
-        raise InputError(f"The file is not {_FORMATS}. If it is text, save it as UTF-8.")
+        raise InputError(
+            f"The file holds NUL bytes, so it is not {_FORMATS}. If it is text, save it as UTF-8."
+        )
     return text

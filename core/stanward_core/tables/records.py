@@ -7,7 +7,9 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from stanward_core import limits
 from stanward_core.errors import InputError
+from stanward_core.json_shape import check_json_shape
 from stanward_core.tables.cells import cell_text, name_key
 from stanward_core.tables.layout import without_empty_rows
 from stanward_core.tables.source import Source, check_names, check_size
@@ -19,6 +21,7 @@ _NOT_ROWS = 'JSON data must be a list of rows such as [{"patient": "A", "day": 0
 
 def read_json(text: str) -> Table:
     """A list of rows, an object that holds one, or one row on each line."""
+    check_json_shape(text.encode(), limits.JSON_FILE_VALUES)
     decoder = json.JSONDecoder(object_pairs_hook=_object)
     documents, position = [], 0
     try:

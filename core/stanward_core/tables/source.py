@@ -39,7 +39,7 @@ class Source:
 
     def marks(self) -> str:
         if self.known_marks is None:
-            self.known_marks = decimal_marks(pl.DataFrame(self.cells)) if self.separator else ""
+            self.known_marks = decimal_marks(pl.DataFrame(self.cells))
         return self.known_marks
 
     def numbers(self, name: str) -> Numbers:
@@ -66,7 +66,7 @@ class Source:
 
 def _label(key: str, spelling: str) -> str:
     """`1.0` and `1,0` are shown as `1`, so that a term's name does not depend on what saved the file."""
-    is_respelled_number = key != name_key(spelling)
+    is_respelled_number = key != name_key(spelling) and not key[-1:].isalpha()
     return key if is_respelled_number and not spelling.isdigit() else " ".join(spelling.split())
 
 
@@ -78,6 +78,13 @@ def check_size(rows: int, columns: int) -> None:
     ):
         if count > limit:
             raise LimitError(f"The table has more than {limit:,} {what}, which is the limit.")
+
+
+def check_unpacked(size: int) -> None:
+    if size > limits.UNPACKED_BYTES:
+        raise LimitError(
+            f"The file unpacks to more than {limits.UNPACKED_BYTES:,} bytes, which is the limit."
+        )
 
 
 def check_names(names: Iterable[str]) -> None:

@@ -1,8 +1,12 @@
-"""A table's stored form: Parquet, with the row numbers as its last column and the rest in its metadata."""
+"""A table's stored form: Parquet, with the rest of what it knows in the metadata.
+
+The last column is each row's number less its position, which seldom changes and so packs to nothing.
+"""
 
 import io
 import json
 
+import numpy as np
 import polars as pl
 
 from stanward_core.results import Dropped
@@ -21,7 +25,7 @@ def dump_table(table: Table) -> bytes:
         "separator": table.source.separator,
         "decimal_marks": table.source.marks(),
     }
-    columns = [*table.frame.iter_columns(), pl.Series(table.rows)]
+    columns = [*table.frame.iter_columns(), pl.Series(table.rows - np.arange(table.height))]
     frame = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
     output = io.BytesIO()
     frame.write_parquet(output, compression="lz4", statistics=False, metadata={_KEY: json.dumps(about)})
@@ -30,7 +34,9 @@ def dump_table(table: Table) -> bytes:
 
 def load_table(content: bytes) -> Table:
     about = json.loads(pl.read_parquet_metadata(io.BytesIO(content))[_KEY])
-    *columns, rows = pl.read_parquet(io.BytesIO(content)).rechunk().iter_columns()
+    *columns, offsets = pl.read_parquet(io.BytesIO(content)).rechunk().iter_columns()
     cells = {name: column.alias(name) for name, column in zip(about["columns"], columns, strict=True)}
-    source = Source(cells, rows.to_numpy(), about["separator"], about["decimal_marks"])
+    source = Source(
+        cells, offsets.to_numpy() + np.arange(len(offsets)), about["separator"], about["decimal_marks"]
+    )
     return Table.of(source, (Dropped(**entry) for entry in about["dropped"]))

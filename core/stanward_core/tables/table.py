@@ -11,8 +11,8 @@ import polars as pl
 from stanward_core.arrays import Flags, Floats, Ints
 from stanward_core.errors import InputError
 from stanward_core.results import Change, DataReport, Dropped
-from stanward_core.tables.cells import MISSING_NUMBER, factorise, is_missing, name_key, spell_out
-from stanward_core.tables.describe import describe_column, mostly_numbers
+from stanward_core.tables.cells import MISSING, MISSING_NUMBER, factorise, is_missing, name_key, spell_out
+from stanward_core.tables.describe import describe, mostly_numbers
 from stanward_core.tables.numbers import Numbers
 from stanward_core.tables.source import Source, check_size
 
@@ -66,7 +66,7 @@ class Table:
         return frame
 
     def describe(self) -> list[dict[str, str | int]]:
-        return [describe_column(cells) for cells in self.frame.iter_columns()]
+        return describe(self.frame)
 
     def has(self, column: str) -> bool:
         return column in self.source.cells or name_key(column) in self.source.names
@@ -124,7 +124,7 @@ class Table:
         """The sorted patient ids, and each row's index into them. A row with no id is refused."""
         texts, codes = self.codes(column)
         self.refuse(codes < 0, column, "the patient id is empty.")
-        absent = [code for code, text in enumerate(texts) if len(text) < 8 and is_missing(text)]
+        absent = [code for code, text in enumerate(texts) if text.casefold() in MISSING]
         # Among initials or names, NA and Nan are people. Among other ids, they stand for a lost one.
         if absent and not all(text.isalpha() for text in texts):
             self.refuse(np.isin(codes, absent), column, "the patient id is a mark for a missing value.")

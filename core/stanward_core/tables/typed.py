@@ -6,20 +6,51 @@ import numpy as np
 import polars as pl
 
 from stanward_core.errors import InputError
-from stanward_core.tables.cells import trimmed
+from stanward_core.tables.cells import trim
 from stanward_core.tables.layout import without_empty_rows
-from stanward_core.tables.source import Source, check_names, check_size
+from stanward_core.tables.source import Source, check_names, check_size, check_unpacked
 from stanward_core.tables.table import Table
+
+_TEXT_TYPES = (pl.String, pl.Binary, pl.Categorical, pl.Enum)
 
 
 def read_parquet(content: bytes) -> Table:
+    # Slow to import, and only needed here: polars does not show a file's unpacked size.
+    import pyarrow
+    import pyarrow.parquet
+
     try:
-        scan = pl.scan_parquet(io.BytesIO(content))
-        check_size(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-        frame = scan.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise InputError("The Parquet file is damaged, or has two columns of one name.") from None
-    return table_from_frame(frame)
+        about = pyarrow.parquet.read_metadata(io.BytesIO(content))
+        groups = [about.row_group(group) for group in range(about.num_row_groups)]
+        check_size(max(about.num_rows, sum(group.num_rows for group in groups)), about.num_columns)
+        check_unpacked(sum(group.total_byte_size for group in groups))
+        check_names(about.schema.to_arrow_schema().names)
+        for name, kind in pl.read_parquet_schema(io.BytesIO(content)).items():
+            _check_flat(name, kind)
+        frame = pl.read_parquet(io.BytesIO(content))
+        # Parquet stores a repeated text once.
+        texts = [column for column in frame.iter_columns() if column.dtype in _TEXT_TYPES]
+        check_unpacked(sum(int(_byte_lengths(column).cast(pl.Int64).sum()) for column in texts))
+        return table_from_frame(frame)
+    except (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        pyarrow.ArrowException,
+        OSError,
+        ValueError,
+    ):
+        raise InputError("The Parquet file is damaged or cut short.") from None
+
+
+def _byte_lengths(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String:
+        return column.str.len_bytes()
+    return column.bin.size() if column.dtype == pl.Binary else column.cat.len_bytes()
+
+
+def _check_flat(name: str, kind: pl.DataType) -> None:
+    if kind.is_nested() or kind == pl.Object:
+        raise InputError(f"Column '{name}' holds lists or objects, not values.", column=name)
 
 
 def table_from_frame(frame: pl.DataFrame) -> Table:
@@ -35,8 +66,7 @@ def table_from_frame(frame: pl.DataFrame) -> Table:
 
 def _plain(column: pl.Series) -> pl.Series:
     kind = column.dtype
-    if kind.is_nested() or kind == pl.Object:
-        raise InputError(f"Column '{column.name}' holds lists or objects, not values.", column=column.name)
+    _check_flat(column.name, kind)
     if kind == pl.Float64:
         return column.fill_nan(None)
     if kind.is_float() or kind.is_decimal():
@@ -47,7 +77,7 @@ def _plain(column: pl.Series) -> pl.Series:
     if kind == pl.Duration:
         return column.dt.total_milliseconds() / 86_400_000
     try:
-        text = column.cast(pl.String).to_frame("cell").select(trimmed(pl.col("cell"))).to_series()
+        text = trim(column.cast(pl.String).to_frame("cell")).to_series()
     except pl.exceptions.PolarsError:
         text = None
     if text is None or text.str.contains("\x00", literal=True).any():

@@ -1,30 +1,39 @@
 """Columns of dates. Whether the day or the month comes first is settled for the columns as a whole."""
 
+import re
+from datetime import date, timedelta
+
 import numpy as np
 
 from stanward_core.arrays import Flags, Floats, Ints
 from stanward_core.errors import InputError
 from stanward_core.options import DateOrder
 from stanward_core.tables import Table
-from stanward_core.tables.cells import MISSING, MISSING_NUMBER
-from stanward_core.tables.dates import WrittenDate, looks_like_date, seconds_since_1970, split_date
+from stanward_core.tables.cells import NO_NUMBER
+from stanward_core.tables.dates import DAY, WrittenDate, looks_like_date, seconds_since_1970, split_date
 from stanward_core.tables.table import compact
 
 _ORDERS: tuple[DateOrder, DateOrder] = ("day_first", "month_first")
-_NO_DATE = MISSING | MISSING_NUMBER
 # A year written 40 to 68 could be a birth in the last century or a visit in this one.
 _UNCLEAR_YEARS = range(40, 69)
 _YEARS = range(1900, 2200)
+# What a spreadsheet shows for 1990 to 2064 once a column has lost its date format. As days of age, they
+# start at 90 years.
+_SERIAL_DATES = (32_874, 60_000)
+_SERIAL = re.compile(r"[0-9]{5}([.,][0-9]*)?")
+_SERIAL_ZERO = date(1899, 12, 30)
 
 
-def holds_dates(table: Table, column: str) -> bool:
-    if table.is_numeric(column):
-        values = table.loose_numbers(column)
-        values = values[~np.isnan(values)]
-        is_in_range = len(values) and values.min() > 19_000_000 and values.max() < 22_000_000
-        return bool(is_in_range) and all(split_date(f"{value:.10g}") for value in np.unique(values)[:100])
-    texts, _ = table.codes(column)
-    return any(map(looks_like_date, texts[:: len(texts) // 100 + 1]))
+def holds_dates(table: Table, column: str, *, as_numbers: bool = True) -> bool:
+    """`as_numbers` also takes a column for dates if all of it is like 20260331, or like a spreadsheet's 46112."""
+    if not table.is_numeric(column):
+        texts, _ = table.codes(column)
+        return any(map(looks_like_date, texts[:: len(texts) // 100 + 1]))
+    values = table.loose_numbers(column)
+    values = values[~np.isnan(values)]
+    if not as_numbers or not len(values) or values.min() < _SERIAL_DATES[0]:
+        return False
+    return values.max() < _SERIAL_DATES[1] or all(split_date(f"{x:.10g}") for x in np.unique(values)[:100])
 
 
 def read_dates(table: Table, columns: list[str], order: DateOrder | None) -> list[Floats]:
@@ -45,8 +54,8 @@ class _Column:
         texts, codes = table.codes(name)
         # Code 0 is the empty cell.
         texts, self.codes = compact(["na", *texts], codes + 1)
-        self.filled = np.array([text.casefold() not in _NO_DATE for text in texts], dtype=bool)
-        self.dates = [split_date(text) for text in texts]
+        self.filled = np.array([text.casefold() not in NO_NUMBER for text in texts], dtype=bool)
+        self.dates = [_from_serial(text) or split_date(text) for text in texts]
         self.readings = {order: np.array([_seconds(each, order) for each in self.dates]) for order in _ORDERS}
 
     def invalid(self, order: DateOrder) -> Flags:
@@ -85,9 +94,9 @@ class _Column:
         """26-03-14 and 26-03-28 are more likely two weeks apart than fourteen years."""
         short: Ints = np.flatnonzero([bool(d and not d.is_ordered and d.year < 100) for d in self.dates])
         year_first = [
-            seconds_since_1970(_full_year(date.first), date.second, date.year)
-            for date in (self.dates[index] for index in short)
-            if date
+            seconds_since_1970(_full_year(each.first), each.second, each.year)
+            for each in (self.dates[index] for index in short)
+            if each
         ]
         if not year_first or None in year_first:
             return False
@@ -98,14 +107,22 @@ class _Column:
             self.table.refuse(by_text[self.codes], self.name, detail)
 
 
+def _from_serial(text: str) -> WrittenDate | None:
+    if not _SERIAL.fullmatch(text):
+        return None
+    days, fraction = divmod(float(text.replace(",", ".")), 1)
+    day = _SERIAL_ZERO + timedelta(days)
+    return WrittenDate(day.year, day.month, day.day, True, round(fraction * DAY))
+
+
 def _full_year(year: int) -> int:
     return year if year >= 100 else year + (2000 if year < _UNCLEAR_YEARS.start else 1900)
 
 
-def _seconds(date: WrittenDate | None, order: DateOrder) -> float:
-    if date is None or (year := _full_year(date.year)) not in _YEARS:
+def _seconds(written: WrittenDate | None, order: DateOrder) -> float:
+    if written is None or (year := _full_year(written.year)) not in _YEARS:
         return np.nan
-    is_swapped = order == "day_first" and not date.is_ordered
-    month, day = (date.second, date.first) if is_swapped else (date.first, date.second)
+    is_swapped = order == "day_first" and not written.is_ordered
+    month, day = (written.second, written.first) if is_swapped else (written.first, written.second)
     midnight = seconds_since_1970(year, month, day)
-    return np.nan if midnight is None else midnight + date.seconds
+    return np.nan if midnight is None else midnight + written.seconds

@@ -28,7 +28,9 @@ def read_visits(
 
     With a fit in hand, pass its `Visits.dated`, and its `origins` only if the patients are known to it.
     `for_prediction`: the time and outcome columns may be absent, and a row with no outcome may have no
-    time (NaN, sorted last), since it can still give covariates. `timed_rows=False` lets any row have none.
+    time (NaN, sorted last), since it can still give covariates.
+    `timed_rows=False`: a second table on the clock of the visits whose `origins` are given. Any of its rows
+    may have no time.
     """
     columns = model.columns
     table, changes = _lengthen(table, model, for_prediction) if timed_rows else (table, ())
@@ -37,6 +39,8 @@ def read_visits(
             table.name(column)
     if dated is None and origins is not None:
         dated = origins["origin"].dtype == pl.Datetime
+    elif dated is None and not timed_rows:
+        dated = False
     ids, patient = table.ids(columns.patient)
     timing = Clock(table, columns, ids, patient, origins, dated, date_order or model.date_order).read()
     order = _order(table, columns.outcome, patient, timing.time)

@@ -9,12 +9,12 @@ from stanward_core.arrays import Floats, Ints
 from stanward_core.errors import InputError
 from stanward_core.options import DateOrder
 from stanward_core.tables import Table
+from stanward_core.tables.dates import DAY
 from stanward_core.visits.calendar import holds_dates, read_dates
 from stanward_core.visits.schema import VisitColumns
 
-_DAY = 86_400
-# What a spreadsheet shows for the dates from 1990 to 2064 once a column has lost its date format.
-_SERIAL_DATES = (32_874, 60_000)
+# Against a fit made with dates, a number is days. Ninety years of them is a date that lost its format.
+_MOST_DAYS = 32_873
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,14 @@ class Clock:
 
     def read(self) -> Timing:
         table, name = self.table, self.columns.time
-        if table.has(name) and holds_dates(table, name):
+        if table.has(name) and holds_dates(table, name, as_numbers=self.fit_is_dated is not False):
             if self.fit_is_dated is False:
                 raise self._error("holds dates, but the fit's times were numbers. Give numbers in its unit.")
             return self._from_dates()
         time = table.numbers(name) if table.has(name) else np.full(table.height, np.nan)
         if self.fit_is_dated:
             table.refuse(
-                time >= _SERIAL_DATES[0],
+                time > _MOST_DAYS,
                 name,
                 "this looks like a spreadsheet's code for a date. Give dates, or days since time 0.",
             )
@@ -59,7 +59,7 @@ class Clock:
     def _from_numbers(self, time: Floats, column: str) -> Timing:
         given = None
         if self.table.has(column):
-            if holds_dates(self.table, column):
+            if holds_dates(self.table, column, as_numbers=False):
                 raise self._error(
                     f"holds numbers, but the origin '{column}' holds dates. If the numbers already count "
                     "from the origin, leave out `columns.origin`."
@@ -77,7 +77,7 @@ class Clock:
         moment, *given = read_dates(self.table, names, self.order)
         origin = self._origins(moment, given[0] if given else None)
         stamps = pl.Series(np.round(origin * 1e6), nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
-        return Timing((moment - origin[self.patient]) / _DAY, self._frame(stamps), self._days_since(), True)
+        return Timing((moment - origin[self.patient]) / DAY, self._frame(stamps), self._days_since(), True)
 
     def _origins(self, time: Floats, given: Floats | None) -> Floats:
         """For each patient: the stored origin, else the origin column's, else the first time."""
