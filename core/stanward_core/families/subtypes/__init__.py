@@ -1,0 +1,1 @@
+"""Latent classes: a mixture of subtypes, with items independent inside each."""
