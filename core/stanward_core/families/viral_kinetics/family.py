@@ -1,0 +1,109 @@
+"""The family's entry points."""
+
+from importlib import import_module
+from typing import ClassVar
+
+import numpy as np
+
+from stanward_core.arrays import Floats
+from stanward_core.cards.borrowing import Borrowing, open_source
+from stanward_core.families.viral_kinetics import checking, simulate, transfer
+from stanward_core.families.viral_kinetics.fitting import fit_study
+from stanward_core.families.viral_kinetics.predict import Forecast
+from stanward_core.families.viral_kinetics.program import Problem
+from stanward_core.families.viral_kinetics.schema import Design, ViralModel
+from stanward_core.families.viral_kinetics.scoring import Scoring
+from stanward_core.families.viral_kinetics.stored import Stored, ViralFit
+from stanward_core.families.viral_kinetics.study import read_study
+from stanward_core.family import Check, Example, Family, Plot, Pointwise, StudyData
+from stanward_core.inference.engine import Engine
+from stanward_core.options import EvaluationOptions, PredictionOptions, Sampler
+from stanward_core.results import Result
+
+
+def _plot(name: str) -> Plot:
+    return lambda source: getattr(import_module(f"{__package__}.plots"), name)(source)
+
+
+class ViralKinetics(Family[ViralModel, Design]):
+    name = "viral_kinetics"
+    summary = (
+        "Ct values over an infection: when each person peaks and clears, and how long people stay positive."
+    )
+    model_type = ViralModel
+    design_type = Design
+    assumptions = (
+        "Everyone is infected once, near their day 0, and has one rise and one decline.",
+        "A swab may be a false negative, but never a false positive.",
+        "Beyond a person's last swab, the decline is taken to go on in a straight line.",
+        "Being positive by PCR is not the same as being infectious.",
+    )
+    tables: ClassVar = {
+        "parameters": "The population's parameters, and its mean and median rise, decline and duration.",
+        "patients": "Each person's onset, rise, peak, decline and day of clearance.",
+        "fitted": "Each person's noise-free curve, with its 50% and wider bands.",
+        "swabs": "The swabs as they were read, with a negative one at its limit of detection.",
+        "new_patient": "What to expect of a new person with no swabs.",
+        "still_positive": "The share of people still positive, by days since their own onset.",
+        "groups": "Rise, peak, decline and duration in each covariate's groups.",
+        "contrasts": "The differences between those groups.",
+        "reference": "This study beside the reference values in the request.",
+        "conflicts": "Where this study agrees with its prior card, and where it let go.",
+        "predictions": "A future swab's Ct, its chance of being positive, and the chance of being past the peak.",
+        "thresholds": "The chance that Ct has climbed back past each threshold, at each time.",
+        "crossings": "The day when Ct climbs back past each threshold, and the days left until then.",
+        "scenarios": "The predictions with covariates changed.",
+    }
+    plots: ClassVar = {name: _plot(name) for name in ("trajectories", "still_positive", "forecast")}
+
+    def example(self) -> Example:
+        return simulate.example()
+
+    def check(self, model: ViralModel, data: StudyData, sampler: Sampler) -> None:
+        self._source(model, read_study(model, data).design)
+
+    def fit(
+        self, model: ViralModel, data: StudyData, sampler: Sampler, engine: Engine
+    ) -> tuple[ViralFit, Result]:
+        study = read_study(model, data)
+        return fit_study(model, study, self._source(model, study.design), sampler, engine)
+
+    def check_prediction(self, fit: ViralFit, data: StudyData, options: PredictionOptions) -> float:
+        return Forecast.read(Stored(fit), data, options).seconds
+
+    def predict(self, fit: ViralFit, data: StudyData, options: PredictionOptions) -> Result:
+        return Forecast.read(Stored(fit), data, options).run()
+
+    def check_score(self, fit: ViralFit, data: StudyData, options: EvaluationOptions) -> None:
+        Scoring.read(Stored(fit), data, options)
+
+    def score(self, fit: ViralFit, data: StudyData, options: EvaluationOptions) -> Result:
+        return Scoring.read(Stored(fit), data, options).run()
+
+    def pointwise(self, fit: ViralFit) -> dict[str, Pointwise]:
+        stored = Stored(fit)
+
+        def problem() -> Problem:
+            source = self._source(fit.model, fit.design)
+            borrowing = source.borrowing if source else Borrowing.none()
+            return Problem(stored.layout, stored.cohort, fit.model.priors, borrowing)
+
+        return {"patient": checking.by_person(stored, problem), "visit": checking.by_swab(stored)}
+
+    def predictive_checks(self, fit: ViralFit, rng: np.random.Generator) -> list[Check]:
+        return checking.predictive_checks(Stored(fit), rng)
+
+    def categories(self, fit: ViralFit) -> dict[str, list[str]]:
+        return fit.design.covariates.categories()
+
+    def card_parameters(self, fit: ViralFit) -> list[str]:
+        return Stored(fit).layout.names
+
+    def restore(self, model: ViralModel, design: Design, population: dict[str, Floats]) -> dict[str, Floats]:
+        return transfer.restore(model, design, population)
+
+    def _source(self, model: ViralModel, design: Design) -> transfer.Source | None:
+        return transfer.borrow(open_source(model, self), model, design) if model.prior_card else None
+
+
+FAMILY = ViralKinetics()

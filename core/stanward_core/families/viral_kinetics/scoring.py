@@ -1,0 +1,86 @@
+"""Scores of forecasts of held-out swabs. A negative swab counts as a Ct at its limit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stanward_core.arrays import Floats
+from stanward_core.evaluation.holdout import HeldOut, hold_out
+from stanward_core.evaluation.scores import score_result
+from stanward_core.families.viral_kinetics.curves import Swabs
+from stanward_core.families.viral_kinetics.history import (
+    Histories,
+    Outlook,
+    places_in_fit,
+    read_request_visits,
+)
+from stanward_core.families.viral_kinetics.people import Columns, by_patient, interval
+from stanward_core.families.viral_kinetics.predict import swab_moments
+from stanward_core.families.viral_kinetics.reading import read_swabs
+from stanward_core.families.viral_kinetics.stored import Stored
+from stanward_core.family import StudyData
+from stanward_core.options import EvaluationOptions
+from stanward_core.results import Result
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A request that has been read and checked."""
+
+    held: HeldOut
+    histories: Histories
+    options: EvaluationOptions
+
+    @classmethod
+    def read(cls, stored: Stored, data: StudyData, options: EvaluationOptions) -> "Scoring":
+        model = stored.fit.model
+        whole = read_swabs(read_request_visits(stored, data, options, for_prediction=False), model)
+        last_fitted = None
+        if options.known:
+            last_fitted = stored.cohort.swabs.time[stored.cohort.starts[1:] - 1][places_in_fit(stored, whole)]
+        keep = (model.lod,) if isinstance(model.lod, str) else ()
+        held = hold_out(whole.visits, whole.swabbed, options, model, last_fitted=last_fitted, keep=keep)
+        histories = Histories.of(stored, read_swabs(held.visits, model), held.is_history, data, options.known)
+        histories.covariates()
+        return cls(held, histories, options)
+
+    def run(self) -> Result:
+        reading, options = self.histories.reading, self.options
+        visits, rng = reading.visits, np.random.default_rng(options.seed)
+        ids, parts = [], []
+        for person in np.unique(visits.patient[self.held.is_scored]):
+            rows = np.arange(*visits.starts[person : person + 2])
+            rows = rows[self.held.is_scored[rows]]
+            swabs = reading.swabs[rows]
+            scores = _score(
+                self.histories.outlook(person, options.seed), swabs, options, rng.random(len(rows))
+            )
+            ids.append(visits.ids[person])
+            parts.append(
+                {"time": swabs.time, "horizon": self.held.horizon[rows], "observed": swabs.ct, **scores}
+            )
+        forecasts = by_patient(ids, parts)
+        result = score_result(
+            forecasts, options.level, visits.report([*reading.changes, *self.histories.covariates()[1]])
+        )
+        missed_by = forecasts["probability_positive"].to_numpy() - forecasts["positive"].to_numpy()
+        result.statistics["brier"] = float(np.mean(missed_by**2))
+        return result
+
+
+def _score(outlook: Outlook, swabs: Swabs, options: EvaluationOptions, uniform: Floats) -> Columns:
+    expected = outlook.curves.expected(swabs.time[:, None])
+    future = np.sort(outlook.swabs(expected, swabs.limit[:, None], options.seed), axis=1)
+    mean, positive = swab_moments(outlook, expected, swabs.limit)
+    count = future.shape[1]
+    half_spread = future @ (2 * np.arange(count) + 1 - count) / count**2
+    below = outlook.assay.chance_below(swabs.ct[:, None], expected).mean(axis=1)
+    return {
+        "mean": mean,
+        **interval(future, options.level),
+        "crps": abs(future - swabs.ct[:, None]).mean(axis=1) - half_spread,
+        # Negatives share one value, so each takes a random place in their part of the distribution.
+        "pit": np.where(swabs.positive, below, positive + uniform * (1 - positive)),
+        "positive": swabs.positive,
+        "probability_positive": positive,
+    }
