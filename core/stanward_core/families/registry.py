@@ -5,7 +5,7 @@ from typing import Any
 
 from stanward_core.family import Family
 
-_FOLDERS = ["subtypes", "viral_kinetics"]
+_FOLDERS = ["progression", "subtypes", "viral_kinetics"]
 
 FAMILIES: dict[str, Family[Any, Any]] = {
     name: import_module(f"stanward_core.families.{name}.family").FAMILY for name in _FOLDERS

@@ -1,0 +1,1 @@
+"""Progression: a linear mixed model of repeated measurements, with Brownian drift."""

@@ -1,0 +1,125 @@
+"""Draw from the posterior: find its mode, whiten it there, and sample."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.linalg import block_diag
+
+from stanward_core.arrays import Floats
+from stanward_core.cards.borrowing import Borrowing
+from stanward_core.families.progression.cohort import Cohort
+from stanward_core.families.progression.horseshoe import NO_HORSESHOE, Horseshoe
+from stanward_core.families.progression.likelihood import least_squares, likelihood_data
+from stanward_core.families.progression.priors import prior_data, shrunk_columns
+from stanward_core.families.progression.study import LEAST_NOISE, no_noise
+from stanward_core.families.progression.terms import Terms
+from stanward_core.inference.diagnostics import Posterior, judge_importance
+from stanward_core.inference.engine import Draws, Engine, Laplace, Nuts
+from stanward_core.inference.sampling import sample_until_converged
+from stanward_core.options import Sampler
+from stanward_core.results import Diagnostics
+
+PROGRAM = "progression"
+_PILOT_DRAWS = 40
+_DRAWS = 1000
+
+
+@dataclass(frozen=True)
+class Sampled:
+    posterior: Posterior
+    diagnostics: Diagnostics
+    covariates: pl.DataFrame | None = None
+    """Under the horseshoe, which covariates matter."""
+
+
+def stan_data(terms: Terms, cohort: Cohort, borrowing: Borrowing) -> dict[str, Any]:
+    """The data of the pilot fit, which has no horseshoe and is whitened by least squares."""
+    data = likelihood_data(terms, cohort) | prior_data(terms) | NO_HORSESHOE | borrowing.stan_data()
+    coefficients, root = least_squares(data)
+    centre = np.r_[coefficients, np.full(len(terms.sds), -1.0), [0.0] * terms.model.correlated]
+    if borrowing.names:
+        data["prior_kind"] = np.zeros(len(centre), dtype=int)
+    rest = np.eye(len(centre) - len(root))
+    return data | {"n_free": len(centre), "free_centre": centre, "free_root": block_diag(root, rest)}
+
+
+def sample(terms: Terms, cohort: Cohort, borrowing: Borrowing, sampler: Sampler, engine: Engine) -> Sampled:
+    engine.progress("finding the mode")
+    data = stan_data(terms, cohort.take(slice(0)) if sampler.prior_only else cohort, borrowing)
+    approximate = sampler.method == "laplace"
+    draws = sampler.chains * (sampler.draws or _DRAWS) if approximate else _PILOT_DRAWS
+    start = {"standard": np.zeros(data["n_free"])}
+    pilot = engine.laplace(PROGRAM, data, start, draws=draws, seed=sampler.seed)
+    if pilot.mode["natural"][terms.names.index("sigma")] < LEAST_NOISE / 10 and not sampler.prior_only:
+        raise no_noise(terms.model)
+    rng = np.random.default_rng(sampler.seed)
+    if approximate and pilot.covariance is not None:
+        weights, diagnostics = judge_importance(pilot.log_ratios, "laplace")
+        # Systematic resampling loses the least of the importance sample.
+        picked = np.searchsorted(weights.cumsum(), (np.arange(draws) + rng.random()) / draws).clip(
+            max=draws - 1
+        )
+        natural = pilot.variables["natural"][rng.permutation(picked)].reshape(
+            sampler.chains, -1, data["n_free"]
+        )
+        if diagnostics.converged:
+            return Sampled(Posterior(_population(terms, natural)), diagnostics)
+
+    data, horseshoe = _whitened(terms, cohort.patients, data, pilot)
+    nuts = _settings(data, pilot, sampler, rng)
+    last: list[Draws] = []
+
+    def read(draws: Draws) -> Posterior:
+        last[:] = [draws]
+        population = _population(terms, draws.variables["natural"])
+        if horseshoe:
+            scale = horseshoe.global_scale * terms.design.outcome_scale
+            population["shrinkage_scale"] = scale * draws.variables["global"][..., 0]
+        return Posterior(population)
+
+    posterior, diagnostics = sample_until_converged(engine, PROGRAM, data, nuts, sampler, read)
+    if approximate:
+        diagnostics.warnings.append("The Laplace approximation was too poor, so NUTS was run instead.")
+    if not horseshoe:
+        return Sampled(posterior, diagnostics)
+    variances = last[0].variables["shrunk_variance"]
+    return Sampled(posterior, diagnostics, horseshoe.table(posterior.population, variances, sampler.level))
+
+
+def _population(terms: Terms, natural: Floats) -> dict[str, Floats]:
+    scale, shift = terms.units()
+    return terms.population(dict(zip(terms.names, np.moveaxis(natural * scale + shift, -1, 0), strict=True)))
+
+
+def _whitened(
+    terms: Terms, patients: int, data: dict[str, Any], pilot: Laplace
+) -> tuple[dict[str, Any], Horseshoe | None]:
+    """The data under which the posterior is close to standard normal."""
+    root = data["free_root"]
+    centre = data["free_centre"] + root @ pilot.mode["standard"]
+    rough = np.eye(len(root)) / max(1, data["n_patients"])
+    root = root @ np.linalg.cholesky(rough if pilot.covariance is None else pilot.covariance)
+    data = data | {"free_centre": centre, "free_root": root}
+    if not (shrunk := shrunk_columns(terms)):
+        return data, None
+    count, covariance = len(terms.coefficients), root @ root.T
+    information = np.linalg.inv(covariance[:count, :count])
+    horseshoe = Horseshoe(terms, shrunk, patients, centre[:count], (information + information.T) / 2)
+    return data | horseshoe.stan_data() | {
+        "free_root": block_diag(np.eye(count), np.linalg.cholesky(covariance[count:, count:])),
+        "prior_kind": [0 if row in shrunk else kind for row, kind in enumerate(data["prior_kind"])],
+    }, horseshoe
+
+
+def _settings(data: dict[str, Any], pilot: Laplace, sampler: Sampler, rng: np.random.Generator) -> Nuts:
+    shrunk = data["n_shrunk"]
+    scales = {"local": np.ones(shrunk), "global": [1.0], "slab": [1.0]} if shrunk else {}
+    inits = [{"standard": rng.normal(size=data["n_free"]), **scales} for _ in range(sampler.chains)]
+    ratios = pilot.log_ratios
+    is_normal = pilot.covariance is not None and np.isfinite(ratios).all() and ratios.std() < 1
+    if is_normal and not (shrunk or data["n_shares"] > 1):
+        # The pilot's metric beats any that a short warm-up could estimate, so only the step size adapts.
+        return Nuts(inits, warmup=100, draws=_DRAWS, step_size=0.6, windows=(0, 0, 100))
+    return Nuts(inits, warmup=300, draws=_DRAWS, step_size=0.3, adapt_delta=0.9, windows=(30, 70, 60))
