@@ -51,7 +51,8 @@ def learn_covariates(
     patient = rows.patient[is_visit]
     weights = 1 / np.bincount(patient)[patient]  # Each patient counts once, however many their visits.
 
-    encodings, terms, blocks, groups = [], [], [np.zeros((len(is_visit), 0))], []
+    terms: list[Term] = []
+    encodings, blocks, groups = [], [np.zeros((len(is_visit), 0))], []
     for covariate in covariates:
         encoding = _choose_encoding(covariate, timeline.source(covariate.column))
         if encoding is None:

@@ -82,7 +82,9 @@ def encode(table: Table, encoding: Encoding) -> Floats:
 
 
 def _transformed(values: Floats, encoding: Encoding) -> Floats:
-    return {"none": np.asarray, "log": np.log, "sqrt": np.sqrt}[encoding.transform](values)
+    if encoding.transform == "none":
+        return values
+    return np.log(values) if encoding.transform == "log" else np.sqrt(values)
 
 
 def _unseen(levels: list[str]) -> str:

@@ -9,14 +9,14 @@ from stanward_core.evaluation.loo import HIGH_PARETO_K, Loo, leave_one_out
 from stanward_core.family import Check, Pointwise
 from stanward_core.inference.engine import Engine
 from stanward_core.options import EvaluationOptions
-from stanward_core.results import Result, summarise
+from stanward_core.results import Result, Statistic, summarise
 
 
 def cross_validate(
     ways: Mapping[str, Pointwise], checks: Sequence[Check], options: EvaluationOptions, engine: Engine
 ) -> Result:
     loos = {unit: leave_one_out(pointwise, engine, options.refit) for unit, pointwise in ways.items()}
-    rows = [{"unit": unit, **summary(loo)} for unit, loo in loos.items()]
+    rows: list[dict[str, Statistic]] = [{"unit": unit, **summary(loo)} for unit, loo in loos.items()]
     tables = {"loo": pl.DataFrame(rows)} | {f"loo_{unit}s": loo.table for unit, loo in loos.items()}
     tables["checks"] = pl.DataFrame([_check_row(check, options.level) for check in checks])
     return Result(
