@@ -68,10 +68,12 @@ def leave_one_out(pointwise: Pointwise, engine: Engine, refit: bool) -> Loo:
 
 
 def _approximate(log_likelihood: Floats) -> Floats:
-    by_unit = np.ascontiguousarray(log_likelihood.T)
+    # Neighbours with the same data, as among rows of a few binary items, are worked out once.
+    differs = np.r_[True, (log_likelihood[:, 1:] != log_likelihood[:, :-1]).any(axis=0)]
+    by_unit = log_likelihood.T[differs]
     log_weights, pareto_k = smooth(-by_unit)
     elpd = logsumexp(log_weights + by_unit, axis=1)
-    return np.stack([_log_mean_exp(log_likelihood), elpd, pareto_k, log_likelihood.var(axis=0)])
+    return np.stack([_log_mean_exp(by_unit.T), elpd, pareto_k, by_unit.var(axis=1)])[:, differs.cumsum() - 1]
 
 
 def _log_mean_exp(log_likelihood: Floats) -> Floats:
