@@ -59,6 +59,10 @@ def cell_text(value: object) -> str | None:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
+def has_fraction(values: Iterable[object]) -> bool:
+    return any(isinstance(value, float) and value % 1 > 0 for value in values)
+
+
 def trim(frame: pl.DataFrame) -> pl.DataFrame:
     """Columns of text without spaces around their cells, and null where nothing is left."""
     stripped = frame.select(pl.all().str.strip_chars(SPACES))
@@ -88,9 +92,9 @@ def _index(texts: list[str | None]) -> tuple[list[str], Ints]:
     return labels, np.array([codes.get(text, -1) for text in texts], dtype=np.int64)
 
 
-def spell_out(name: str, labels: Iterable[str | None], codes: Ints) -> pl.Series:
+def spell_out(labels: Iterable[str | None], codes: Ints) -> pl.Series:
     """The reverse of `factorise`."""
     choices = [*labels, None]
     if len(codes) <= FEW:
-        return pl.Series(name, [choices[code] for code in codes.tolist()], pl.String)
-    return pl.Series(name, choices, pl.String).gather(codes % len(choices))
+        return pl.Series("cell", [choices[code] for code in codes.tolist()], pl.String)
+    return pl.Series("cell", choices, pl.String).gather(codes % len(choices))

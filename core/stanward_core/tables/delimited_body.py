@@ -48,7 +48,7 @@ def read_body(text: str, start: int, separator: str, width: int, first_row: int)
 
 
 def _survey(octets: np.ndarray, separator: str) -> tuple[int, bool]:
-    """The number of lines, and whether a space touches the edge of a cell. Trimming costs more than parsing."""
+    """The number of lines, and whether any cell is padded: trimming costs more than parsing."""
     is_edge = np.zeros(256, dtype=bool)
     is_edge[list(f'{separator}"\r\n'.encode())] = True
     lines, is_padded = 1, ord(" ") in (octets[0], octets[-1])

@@ -30,9 +30,10 @@ def mostly_numbers(cells: pl.Series) -> bool:
     return 2 * words <= cells.count() - absent
 
 
-def describe(frame: pl.DataFrame) -> list[dict[str, str | int]]:
+def describe(named: dict[str, pl.Series]) -> list[dict[str, str | int]]:
     """Each column's `name`, `type` (number, date or text) and count of `missing` cells."""
-    columns = frame.get_columns()
+    columns = list(named.values())
+    frame = pl.DataFrame({str(position): cells for position, cells in enumerate(columns)})
     kinds = [_kind_of_first_cells(cells) for cells in columns]
     # One query, so that the columns are checked in parallel.
     counts = frame.select(
@@ -40,10 +41,10 @@ def describe(frame: pl.DataFrame) -> list[dict[str, str | int]]:
         for position, (cells, kind) in enumerate(zip(columns, kinds, strict=True))
     ).row(0)
     described: list[dict[str, str | int]] = []
-    for cells, kind, count in zip(columns, kinds, counts, strict=True):
+    for name, cells, kind, count in zip(named, columns, kinds, counts, strict=True):
         if kind == "number" and count:
             kind, count = _look_closer(cells)
-        described.append({"name": cells.name, "type": kind, "missing": count + cells.null_count()})
+        described.append({"name": name, "type": kind, "missing": count + cells.null_count()})
     return described
 
 

@@ -1,7 +1,7 @@
 """Finding the table on a sheet: its header, and which rows below it are not data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from statistics import median_high
 
 import numpy as np
@@ -42,7 +42,8 @@ def find_header(sample: Sequence[Row]) -> int:
         is_title = named < min(2, typical) or named < 0.6 * typical
         if count > named and (is_title or _is_labels(sample, index)):
             header = index
-        elif index != header and named >= typical and not _is_labels(sample, index):
+        elif index != header and named >= max(typical, 3) and not _is_labels(sample, index):
+            # The data has begun. Rows of two cells may still be a list of settings above it.
             break
     return header
 
@@ -61,17 +62,24 @@ def _is_labels(sample: Sequence[Row], index: int) -> bool:
     return not any(cell and cell == same for other in below for cell, same in zip(row, other, strict=False))
 
 
-def table_from_grid(header: Row, body: pl.DataFrame, above: int, separator: str | None = None) -> Table:
-    """`body` is the trimmed text below the header, and `above` counts the rows above it."""
+def table_from_grid(
+    header: Row, body: pl.DataFrame, above: int, separator: str | None = None, fractions: Container[int] = ()
+) -> Table:
+    """`body` is the trimmed text below the header, and `above` counts the rows above it.
+
+    `fractions` are the positions of the columns in which some text stands for a true number with decimals.
+    """
     cells = {}
-    names = []
+    names, pointed = [], []
     for position, column in enumerate(body.iter_columns()):
         label = header[position] if position < len(header) else None
         if label or column.count():
             names.append(" ".join(label.split()) if label else f"column {position + 1}")
-            cells[names[-1]] = column.alias(names[-1])
+            cells[names[-1]] = column
+            if position in fractions:
+                pointed.append(names[-1])
     check_names(names)
-    table = Table.of(Source(cells, np.arange(body.height) + above + 2, separator))
+    table = Table.of(Source(cells, np.arange(body.height) + above + 2, separator, pointed=pointed))
     empty = _rows_equal_to(body, [None] * body.width)
     repeated = _rows_equal_to(body, [*header, *[None] * body.width][: body.width]) & ~empty
     notes, summaries = _footer(body, empty)
@@ -126,7 +134,7 @@ def _footer(body: pl.DataFrame, empty: Flags) -> tuple[Flags, Flags]:
     """The notes and the summary rows that follow the last row of data."""
     notes, summaries = np.zeros((2, body.height), dtype=bool)
     last = np.flatnonzero(~empty)[-_FOOTER_ROWS:]
-    further = []
+    further: list[int] = []
     for index in last[:0:-1].tolist():
         filled = [(position, cell) for position, cell in enumerate(body.row(index)) if cell]
         position, label = filled[0][0], name_key(filled[0][1])

@@ -42,7 +42,9 @@ class Numbers:
         return Numbers(self.values[indices], self.unread[indices], self.ambiguous[indices])
 
 
-def read_numbers(cells: pl.Series, separator: str | None, file_marks: Callable[[], str]) -> Numbers:
+def read_numbers(
+    cells: pl.Series, separator: str | None, file_marks: Callable[[], str], is_pointed: bool
+) -> Numbers:
     """`separator` is None unless the cells come from delimited text. `file_marks` is asked only in doubt."""
     nowhere = np.zeros(len(cells), dtype=bool)
     if cells.dtype != pl.String:
@@ -55,8 +57,8 @@ def read_numbers(cells: pl.Series, separator: str | None, file_marks: Callable[[
     filled = cells.is_not_null().to_numpy() if cells.null_count() else ~nowhere
     unread = filled & ~np.isfinite(values)
     ambiguous = nowhere
-    if _has_digits(cells, unread) or _points_in_doubt(cells):
-        values, ambiguous = _read_marked(cells, separator, file_marks)
+    if _has_digits(cells, unread) or (not is_pointed and _points_in_doubt(cells)):
+        values, ambiguous = _read_marked(cells, separator, file_marks, "." if is_pointed else "")
         unread = filled & ~np.isfinite(values)
     values[unread] = np.nan
     return Numbers(values, unread, ambiguous)
@@ -92,8 +94,9 @@ def _points_in_doubt(cells: pl.Series) -> bool:
 
 
 def _read_marked(
-    cells: pl.Series, separator: str | None, file_marks: Callable[[], str]
+    cells: pl.Series, separator: str | None, file_marks: Callable[[], str], shown: str
 ) -> tuple[Floats, Flags]:
+    """The values, and which are ambiguous. `shown` holds marks already known to come before decimals."""
     cell = pl.col("cell")
     frame = cells.to_frame("cell")
     if cells.str.contains(r"[^0-9.,+\-A-Za-z/]").any():
@@ -108,7 +111,7 @@ def _read_marked(
     has = {mark: _flags(text.str.contains(mark, literal=True)) for mark in ".,"}
     values[has[","]] = commas[has[","]]
 
-    either, shown, groups = {}, "", ""
+    either, groups = {}, ""
     for mark in ".,":
         either[mark] = _flags(text.str.contains(_either(mark))) if has[mark].any() else has[mark]
         if (has[mark] & ~either[mark] & np.isfinite(values)).any():

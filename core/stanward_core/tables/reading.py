@@ -33,7 +33,7 @@ def read_table(content: bytes, *, sheet: str | None = None) -> Table:
         table = read_parquet(content)
     else:
         text = _text(content)
-        table = read_json(text) if _JSON.match(text) else read_delimited(text)
+        table = read_json(text) if _JSON.match(text[:1000]) else read_delimited(text)
     if not table.height:
         raise InputError("The file has no rows of data below its header.")
     return table

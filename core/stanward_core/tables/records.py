@@ -10,12 +10,13 @@ import polars as pl
 from stanward_core import limits
 from stanward_core.errors import InputError
 from stanward_core.json_shape import check_json_shape
-from stanward_core.tables.cells import cell_text, name_key
+from stanward_core.tables.cells import cell_text, has_fraction, name_key
 from stanward_core.tables.layout import without_empty_rows
 from stanward_core.tables.source import Source, check_names, check_size
 from stanward_core.tables.table import Table
 
 _EXACT_INTEGERS = 2**53
+_BROKEN_TEXT = "The rows hold a broken Unicode escape."
 _NOT_ROWS = 'JSON data must be a list of rows such as [{"patient": "A", "day": 0}], or {"rows": [...]}.'
 
 
@@ -30,6 +31,8 @@ def read_json(text: str) -> Table:
             documents.append(document)
     except json.JSONDecodeError as error:
         raise InputError(f"The JSON is not valid at line {error.lineno}, character {error.colno}.") from None
+    except UnicodeError:
+        raise InputError(_BROKEN_TEXT) from None
     except (RecursionError, ValueError):
         raise InputError(_NOT_ROWS) from None
     rows = documents[0] if len(documents) == 1 else documents
@@ -48,6 +51,7 @@ def _skip_space(text: str, position: int) -> int:
 def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     members = dict(pairs)
     if len(members) < len(pairs):
+        "".join(members).encode()
         check_names(name for name, _ in pairs)
     return members
 
@@ -67,13 +71,12 @@ def table_from_rows(rows: Sequence[Mapping[str, object]]) -> Table:
     try:
         "".join(names).encode()
         check_names(names)
-        cells = {
-            name: _column(name, _values(rows, same))
-            for name, same in zip(names, spellings.values(), strict=True)
-        }
+        values = {name: _values(rows, same) for name, same in zip(names, spellings.values(), strict=True)}
+        cells = {name: _column(name, column) for name, column in values.items()}
     except UnicodeError:
-        raise InputError("The rows hold a broken Unicode escape.") from None
-    return without_empty_rows(Table.of(Source(cells, np.arange(1, len(rows) + 1))))
+        raise InputError(_BROKEN_TEXT) from None
+    pointed = [name for name in names if cells[name].dtype == pl.String and has_fraction(values[name])]
+    return without_empty_rows(Table.of(Source(cells, np.arange(1, len(rows) + 1), pointed=pointed)))
 
 
 def _values(rows: Sequence[Mapping[str, object]], spellings: list[str]) -> list[object]:
@@ -103,6 +106,6 @@ def _column(name: str, values: list) -> pl.Series:
             f"Column '{name}', row {row}: a cell holds a list or an object. {_NOT_ROWS}", column=name, row=row
         )
     texts = [cell_text(value) for value in values]
-    if "\x00" in "".join(filter(None, texts)).encode().decode():
+    if b"\x00" in "".join(filter(None, texts)).encode():
         raise InputError(f"Column '{name}' holds a NUL character, which is not text.", column=name)
     return pl.Series(name, texts, pl.String)

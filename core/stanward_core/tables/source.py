@@ -28,10 +28,16 @@ class Source:
     separator: str | None = None
     known_marks: str | None = None
     """The file's decimal marks, where this is only a part of it."""
+    pointed: list[str] = field(default_factory=list)
+    """Text columns that also held true numbers with decimals, so that their points are decimal points."""
     stacked: tuple[str, list[str]] | None = None
     """A column that was made by stacking others end to end, and their names."""
     _numbers: dict[str, Numbers] = field(default_factory=dict)
     _texts: dict[str, tuple[list[str], Ints]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # polars takes a name such as `*` or `^a$` for a pattern, so the users' names stay outside it.
+        self.cells = {name: cells.alias("cell") for name, cells in self.cells.items()}
 
     @cached_property
     def names(self) -> dict[str, str]:
@@ -39,12 +45,16 @@ class Source:
 
     def marks(self) -> str:
         if self.known_marks is None:
-            self.known_marks = decimal_marks(pl.DataFrame(self.cells))
+            self.known_marks = decimal_marks(
+                pl.DataFrame({str(at): cells for at, cells in enumerate(self.cells.values())})
+            )
         return self.known_marks
 
     def numbers(self, name: str) -> Numbers:
         if name not in self._numbers:
-            self._numbers[name] = read_numbers(self.cells[name], self.separator, self.marks)
+            self._numbers[name] = read_numbers(
+                self.cells[name], self.separator, self.marks, name in self.pointed
+            )
         return self._numbers[name]
 
     def texts(self, name: str) -> tuple[list[str], Ints]:
@@ -82,9 +92,7 @@ def check_size(rows: int, columns: int) -> None:
 
 def check_unpacked(size: int) -> None:
     if size > limits.UNPACKED_BYTES:
-        raise LimitError(
-            f"The file unpacks to more than {limits.UNPACKED_BYTES:,} bytes, which is the limit."
-        )
+        raise LimitError(f"The file unpacks to more than {limits.UNPACKED_BYTES:,} bytes, the limit.")
 
 
 def check_names(names: Iterable[str]) -> None:

@@ -24,8 +24,9 @@ def dump_table(table: Table) -> bytes:
         "dropped": [entry.model_dump() for entry in table.dropped],
         "separator": table.source.separator,
         "decimal_marks": table.source.marks(),
+        "pointed": table.source.pointed,
     }
-    columns = [*table.frame.iter_columns(), pl.Series(table.rows - np.arange(table.height))]
+    columns = [*map(table.cells, table.columns), pl.Series(table.rows - np.arange(table.height))]
     frame = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
     output = io.BytesIO()
     frame.write_parquet(output, compression="lz4", statistics=False, metadata={_KEY: json.dumps(about)})
@@ -35,8 +36,7 @@ def dump_table(table: Table) -> bytes:
 def load_table(content: bytes) -> Table:
     about = json.loads(pl.read_parquet_metadata(io.BytesIO(content))[_KEY])
     *columns, offsets = pl.read_parquet(io.BytesIO(content)).rechunk().iter_columns()
-    cells = {name: column.alias(name) for name, column in zip(about["columns"], columns, strict=True)}
-    source = Source(
-        cells, offsets.to_numpy() + np.arange(len(offsets)), about["separator"], about["decimal_marks"]
-    )
+    cells = dict(zip(about["columns"], columns, strict=True))
+    rows = offsets.to_numpy() + np.arange(len(offsets))
+    source = Source(cells, rows, about["separator"], about["decimal_marks"], about["pointed"])
     return Table.of(source, (Dropped(**entry) for entry in about["dropped"]))

@@ -58,15 +58,20 @@ class Table:
     @cached_property
     def frame(self) -> pl.DataFrame:
         """The cells as they were written."""
-        frame = pl.DataFrame(self.source.cells)
-        if not np.array_equal(self.index, np.arange(frame.height)):
-            frame = frame[self.index]
-        for name, mask in self.blanked.items():
-            frame = frame.with_columns(frame[name].clone().scatter(np.flatnonzero(mask), None))
-        return frame
+        return pl.DataFrame({name: self.cells(name) for name in self.columns})
+
+    def cells(self, column: str) -> pl.Series:
+        """One column of `frame`, under a neutral name."""
+        name = self.name(column)
+        cells = self.source.cells[name]
+        if not self._is_whole:
+            cells = cells.gather(self.index)
+        if name in self.blanked:
+            cells = cells.clone().scatter(np.flatnonzero(self.blanked[name]), None)
+        return cells
 
     def describe(self) -> list[dict[str, str | int]]:
-        return describe(self.frame)
+        return describe({name: self.cells(name) for name in self.columns})
 
     def has(self, column: str) -> bool:
         return column in self.source.cells or name_key(column) in self.source.names
@@ -118,7 +123,7 @@ class Table:
 
     def text(self, column: str) -> pl.Series:
         """As written, trimmed; null where empty. `NA` stays text."""
-        return spell_out(self.name(column), *self.codes(column))
+        return spell_out(*self.codes(column))
 
     def ids(self, column: str) -> tuple[list[str], Ints]:
         """The sorted patient ids, and each row's index into them. A row with no id is refused."""
@@ -133,7 +138,7 @@ class Table:
     def categories(self, column: str) -> pl.Series:
         """Null where missing. Spellings with one `category_key` come back as one."""
         name = self.name(column)
-        return spell_out(name, self.source.categories(name), self.codes(name)[1])
+        return spell_out(self.source.categories(name), self.codes(name)[1])
 
     def take(self, indices: Ints | Sequence[int]) -> "Table":
         """Reorder or subset. Rows left out are not counted as read: use `drop` to account for them."""
@@ -168,14 +173,19 @@ class Table:
         names = [self.name(column) for column in columns]
         kept = [name for name in self.columns if name not in names]
         check_size(self.height * len(names), len(kept) + 2)
-        parts = [self.frame[name] for name in names]
+        parts = [self.cells(name) for name in names]
+        pointed = [name for name in kept if name in self.source.pointed]
+        if any(part.dtype == pl.Float64 for part in parts) or set(names) & set(self.source.pointed):
+            pointed.append(into)
         if len({part.dtype for part in parts}) > 1:
             parts = [self.text(name) for name in names]
         again = np.tile(np.arange(self.height), len(names))
-        cells = {name: self.frame[name].gather(again) for name in kept}
+        cells = {name: self.cells(name).gather(again) for name in kept}
         cells[labels.name] = labels.gather(np.repeat(np.arange(len(names)), self.height))
-        cells[into] = pl.concat([part.alias(into) for part in parts], rechunk=True)
-        source = Source(cells, self.rows[again], self.source.separator, self.source.marks(), (into, names))
+        cells[into] = pl.concat(parts, rechunk=True)
+        source = Source(
+            cells, self.rows[again], self.source.separator, self.source.marks(), pointed, (into, names)
+        )
         return Table.of(source, self.dropped)
 
     def refuse(self, mask: Flags, column: str, detail: str) -> None:
@@ -204,6 +214,10 @@ class Table:
             changes=list(changes),
             time_origin=time_origin,
         )
+
+    @cached_property
+    def _is_whole(self) -> bool:
+        return np.array_equal(self.index, np.arange(len(self.source.rows)))
 
     def _numbers(self, name: str) -> Numbers:
         read = self.source.numbers(name).take(self.index)

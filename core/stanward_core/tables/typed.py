@@ -29,7 +29,7 @@ def read_parquet(content: bytes) -> Table:
             _check_flat(name, kind)
         frame = pl.read_parquet(io.BytesIO(content))
         # Parquet stores a repeated text once.
-        texts = [column for column in frame.iter_columns() if column.dtype in _TEXT_TYPES]
+        texts = [column.alias("cell") for column in frame.iter_columns() if column.dtype in _TEXT_TYPES]
         check_unpacked(sum(int(_byte_lengths(column).cast(pl.Int64).sum()) for column in texts))
         return table_from_frame(frame)
     except (
@@ -57,16 +57,13 @@ def table_from_frame(frame: pl.DataFrame) -> Table:
     check_size(frame.height, frame.width)
     names = [" ".join(name.split()) or f"column {at}" for at, name in enumerate(frame.columns, 1)]
     check_names(names)
-    cells = {
-        name: _plain(column.alias(name)).alias(name)
-        for name, column in zip(names, frame.iter_columns(), strict=True)
-    }
+    cells = {name: _plain(name, cells.alias("cell")) for name, cells in zip(names, frame, strict=True)}
     return without_empty_rows(Table.of(Source(cells, np.arange(1, frame.height + 1))))
 
 
-def _plain(column: pl.Series) -> pl.Series:
+def _plain(name: str, column: pl.Series) -> pl.Series:
     kind = column.dtype
-    _check_flat(column.name, kind)
+    _check_flat(name, kind)
     if kind == pl.Float64:
         return column.fill_nan(None)
     if kind.is_float() or kind.is_decimal():
@@ -77,9 +74,9 @@ def _plain(column: pl.Series) -> pl.Series:
     if kind == pl.Duration:
         return column.dt.total_milliseconds() / 86_400_000
     try:
-        text = trim(column.cast(pl.String).to_frame("cell")).to_series()
+        text = trim(column.cast(pl.String).to_frame()).to_series()
     except pl.exceptions.PolarsError:
         text = None
     if text is None or text.str.contains("\x00", literal=True).any():
-        raise InputError(f"Column '{column.name}' holds bytes that are not text.", column=column.name)
+        raise InputError(f"Column '{name}' holds bytes that are not text.", column=name)
     return text

@@ -25,7 +25,7 @@ _SERIAL_ZERO = date(1899, 12, 30)
 
 
 def holds_dates(table: Table, column: str, *, as_numbers: bool = True) -> bool:
-    """`as_numbers` also takes a column for dates if all of it is like 20260331, or like a spreadsheet's 46112."""
+    """`as_numbers` also counts a column that is all like 20260331, or all like a spreadsheet's 46112."""
     if not table.is_numeric(column):
         texts, _ = table.codes(column)
         return any(map(looks_like_date, texts[:: len(texts) // 100 + 1]))

@@ -46,7 +46,7 @@ class Visits:
     def report(self, changes: Iterable[Change] = ()) -> DataReport:
         days = np.floor(self.time) if self.dated else self.time
         repeats = (self.patient[1:] == self.patient[:-1]) & (days[1:] == days[:-1])
-        counts = {
+        counts: dict[str, int | np.integer] = {
             "patients with one visit, kept": np.count_nonzero(np.diff(self.starts) == 1),
             "further rows of a patient on the same day or time, kept": np.count_nonzero(repeats),
             "ids that differ from another only by letter case, kept apart": (
