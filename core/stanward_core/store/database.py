@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 
+from pydantic_core import to_json
 from sqlalchemy import URL, Connection, create_engine, exc, make_url
 from sqlalchemy.orm import Session, sessionmaker
 
@@ -22,6 +23,11 @@ def driver_url(url: str) -> URL:
     return make_url(url).set(drivername="postgresql+psycopg")
 
 
+def dump_json(document: object) -> bytes:
+    """NaN and infinity, which JSON lacks, become null. NumPy's scalars become plain numbers."""
+    return to_json(document, inf_nan_mode="null", fallback=lambda scalar: scalar.item())
+
+
 class Database:
     def __init__(self, url: str, *, connections: int = 4) -> None:
         self.engine = create_engine(
@@ -32,6 +38,7 @@ class Database:
             pool_pre_ping=True,
             # Parameters hold patients' rows, and would otherwise be quoted in errors.
             hide_parameters=True,
+            json_serializer=dump_json,
             connect_args=CONNECTION_OPTIONS,
         )
         self._sessions = sessionmaker(self.engine, expire_on_commit=False)

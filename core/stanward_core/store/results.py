@@ -2,11 +2,9 @@
 
 import io
 import json
-import math
 from typing import Any
 
 import polars as pl
-import polars.selectors as cs
 from sqlalchemy import Connection, func, insert, select, update
 from sqlalchemy.orm import Session
 
@@ -75,9 +73,7 @@ def page(
     stop = offset + rows.height
     query = f"offset={stop}&limit={limit}" if limit else f"offset={stop}"
     following = f"/v1/jobs/{job_id}/tables/{name}?{query}" if stop < total else None
-    if any(dtype.is_temporal() for dtype in rows.dtypes):
-        rows = rows.with_columns(cs.temporal().cast(pl.String))
-    return {"total": total, "next": following, "rows": [_finite(row) for row in rows.to_dicts()]}
+    return {"total": total, "next": following, "rows": rows.to_dicts()}
 
 
 def plot_names(result: str) -> list[str]:
@@ -88,9 +84,9 @@ def plot_names(result: str) -> list[str]:
 def result_columns(job_id: str, result: Result) -> dict[str, Any]:
     """What the job's own row holds of a result."""
     document = {
-        "diagnostics": _finite(result.diagnostics.model_dump()) if result.diagnostics else None,
+        "diagnostics": result.diagnostics.model_dump() if result.diagnostics else None,
         "data": result.data.model_dump() if result.data else None,
-        "statistics": _finite(result.statistics),
+        "statistics": result.statistics,
         "tables": {
             name: page(job_id, name, table.head(FIRST_ROWS), 0, table.height)
             for name, table in result.tables.items()
@@ -98,14 +94,6 @@ def result_columns(job_id: str, result: Result) -> dict[str, Any]:
         "plots": result.plots,
     }
     return {"result": document, "converged": result.diagnostics.converged if result.diagnostics else None}
-
-
-def _finite(values: dict[str, Any]) -> dict[str, Any]:
-    """JSON has no NaN and no infinity."""
-    return {
-        name: None if isinstance(value, float) and not math.isfinite(value) else value
-        for name, value in values.items()
-    }
 
 
 def _parquet(table: pl.DataFrame) -> bytes:

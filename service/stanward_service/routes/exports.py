@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal
 
 import polars as pl
 from fastapi import APIRouter, Query, Response
-from pydantic_core import to_json
 
 from stanward_core import limits, operations
 from stanward_core.cards.document import Card
@@ -12,6 +11,7 @@ from stanward_core.draws import export_draws
 from stanward_core.family import PlotSource
 from stanward_core.schema import Name
 from stanward_core.store import jobs, results
+from stanward_core.store.database import dump_json
 from stanward_core.store.listing import NotFoundError
 from stanward_core.tables import to_csv, to_parquet
 from stanward_service.caller import Caller
@@ -56,7 +56,7 @@ async def get_table(
         start = min(offset, sizes[name])
         rows = _rows(caller, id, name, start, limit)
         document = results.page(id, name, rows, start, sizes[name], limit)
-        return Response(to_json(document), media_type="application/json")
+        return Response(dump_json(document), media_type="application/json")
 
     def file() -> Response:
         return _download((to_csv if format == "csv" else to_parquet)(_rows(caller, id, name)), name, format)

@@ -1,0 +1,56 @@
+import json
+
+from stanward_core import operations
+from tests.service.helpers import COLUMNS, EXAMPLE, count_rows, problem, queue_fit, upload
+
+
+def test_a_dataset_in_use_is_erased_with_its_dependents_or_not_at_all(idle, owner):
+    before = count_rows(idle.database)
+    whole = upload(owner, json.dumps(EXAMPLE.fit["data"]["rows"]))
+    parts = owner.post(f"/v1/datasets/{whole}/splits", json={"patient": COLUMNS["patient"]}).json()
+    job = queue_fit(owner, data={"dataset": parts["train"]["id"]})["id"]
+    stored = count_rows(idle.database)
+
+    dependents = problem(owner.delete(f"/v1/datasets/{whole}"), 409)["dependents"]
+    assert dependents == {"datasets": sorted(part["id"] for part in parts.values()), "jobs": [job]}
+    assert count_rows(idle.database) == stored
+
+    erased = owner.delete(f"/v1/datasets/{whole}?cascade=true").json()["erased"]
+    assert erased == {"datasets": sorted([whole, *dependents["datasets"]]), "jobs": [job]}
+    assert count_rows(idle.database) == before
+    problem(owner.delete(f"/v1/datasets/{whole}"), 404)
+
+
+def test_an_erased_fit_leaves_no_row_and_no_longer_predicts(idle, owner, card):
+    before = count_rows(idle.database)
+    fit_id = owner.post("/v1/fits/imports", json=card, headers={"Idempotency-Key": "k"}).json()["id"]
+    path = f"/v1/fits/{fit_id}/predictions"
+    forecast = owner.post(path, json=EXAMPLE.prediction).json()
+    assert problem(owner.delete(f"/v1/jobs/{fit_id}"), 409)["dependents"]["jobs"] == [forecast["id"]]
+    erased = owner.delete(f"/v1/jobs/{fit_id}?cascade=true").json()["erased"]
+    assert erased["datasets"] == [forecast["request"]["data"]["dataset"]]
+    assert count_rows(idle.database) == before
+    problem(owner.post(path, json=EXAMPLE.prediction), 404)
+
+
+def test_inline_rows_go_with_the_last_job_that_uses_them_and_uploads_stay(owner):
+    first = queue_fit(owner)
+    inline = first["request"]["data"]
+    uploaded = upload(owner, json.dumps(EXAMPLE.fit["data"]["rows"]))
+    jobs = [first, queue_fit(owner, data=inline), queue_fit(owner, data={"dataset": uploaded})]
+    erased = [owner.delete(f"/v1/jobs/{job['id']}").json()["erased"]["datasets"] for job in jobs]
+    assert erased == [[], [inline["dataset"]], []]
+    assert [dataset["id"] for dataset in owner.get("/v1/datasets").json()["items"]] == [uploaded]
+
+
+def test_an_upload_marked_inline_goes_with_its_job(owner):
+    dataset = upload(owner, json.dumps(EXAMPLE.fit["data"]["rows"]), inline=True)
+    job = queue_fit(owner, data={"dataset": dataset})
+    assert owner.delete(f"/v1/jobs/{job['id']}").json()["erased"]["datasets"] == [dataset]
+
+
+def test_a_job_is_not_kept_if_its_dataset_is_erased_while_it_is_checked(owner, monkeypatch):
+    dataset = upload(owner, json.dumps(EXAMPLE.fit["data"]["rows"]))
+    monkeypatch.setattr(operations, "check_fit", lambda *_: owner.delete(f"/v1/datasets/{dataset}"))
+    problem(owner.post("/v1/fits", json=EXAMPLE.fit | {"data": {"dataset": dataset}}), 409)
+    assert owner.get("/v1/jobs").json()["items"] == []
