@@ -56,7 +56,8 @@ def kill_cmdstan(stack, busy):
                         child.kill()
                         return True
 
-    until(kill_one, pause=0.005)
+    with suppress(TimeoutError):  # The chains are brief, and the report shows whether one was hit.
+        until(kill_one, seconds=10, pause=0.005)
 
 
 def stop_worker(stack, busy):

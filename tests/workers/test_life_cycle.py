@@ -92,7 +92,7 @@ def test_progress_moves_and_a_prediction_does_not_wait_behind_a_fit(bench):
     fit_id = bench.finish(bench.submit())["id"]
     job_id, _ = bench.start_endless_fit()
     before = bench.poll(job_id)["progress"]["fraction"]
-    rows = [{"patient": number, "day": 0, "score": 40} for number in range(5000)]
+    rows = [{"patient": number, "day": 0, "alsfrs_r": 40} for number in range(5000)]
     request = {"data": {"rows": rows}, "times": [100, 200], "allow_unconverged": True}
     queued = bench.api.post(f"/v1/fits/{fit_id}/predictions", json=request)
     assert queued.status_code == 202
