@@ -74,6 +74,8 @@ def _read_regular(
     if frame.height != lines + max(line_ends_after - 1, 0):
         return None
     odd = [mark for mark in ('"', "\r") if mark.encode() in content]
+    if '"' in odd and content.count(b'"') % 2:
+        return None
     if odd and any(frame.select(pl.all().str.contains_any(odd).any()).row(0)):
         return None
     return frame.head(lines)
