@@ -1,5 +1,11 @@
+import json
 import os
+import random
 import re
+from copy import deepcopy
+from functools import reduce
+from itertools import product
+from operator import getitem
 
 import pytest
 import schemathesis
@@ -17,6 +23,7 @@ from tests.service.helpers import EXAMPLE, queue_fit, upload
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 EXAMPLES = int(os.environ.get("SCHEMATHESIS_EXAMPLES", 8))
+ODD_VALUES = [None, True, 0, -1, 1e-300, 1e300, 10**400, float("inf"), float("nan"), "", "x", "\0", [], {}]
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +68,35 @@ def test_generated_requests_get_no_5xx_and_no_reply_outside_the_schema(idle, own
         )
         if operation.path != "/readyz":  # It rightly answers 503 here, where there are no workers.
             try_generated(operation, idle.url, owner.headers["authorization"], ids)
+
+
+def test_a_real_request_with_one_odd_value_gets_no_5xx(owner, card, imported):
+    """Generated bodies seldom pass the schema, so these reach the checks behind it."""
+    kept = queue_fit(owner)["request"]
+    path = f"/v1/fits/{imported}/predictions"
+    statuses = set()
+    for route, body in {"/v1/fits": kept, "/v1/fits/imports": card, path: EXAMPLE.prediction}.items():
+        for place, changed in with_odd_values(body, 5 * EXAMPLES):
+            reply = owner.post(route, content=json.dumps(changed))
+            assert reply.status_code < 500, (route, place)
+            statuses.add(reply.status_code)
+    assert {201, 202, 422} <= statuses
+
+
+def with_odd_values(document, count):
+    cases = list(product(places_in(document), ODD_VALUES))
+    for place, value in random.Random(0).sample(cases, min(count, len(cases))):
+        changed = deepcopy(document)
+        reduce(getitem, place[:-1], changed)[place[-1]] = value
+        yield (place, value), changed
+
+
+def places_in(document):
+    inner = document.items() if isinstance(document, dict) else enumerate(document[:2])
+    for key, value in inner:
+        yield (key,)
+        if isinstance(value, dict | list):
+            yield from ((key, *rest) for rest in places_in(value))
 
 
 def try_generated(operation, url, authorization, ids):

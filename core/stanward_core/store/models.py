@@ -116,7 +116,7 @@ class JobInput(Base):
 
 
 class TableChunk(Base):
-    """A run of a result table's rows, as Parquet. A page reads only the chunks that it overlaps."""
+    """A run of a result table's rows, as an Arrow stream. A page reads only the chunks it overlaps."""
 
     __tablename__ = "table_chunks"
 

@@ -34,7 +34,7 @@ def save_contents(
             "name": name,
             "start": start,
             "stop": min(start + CHUNK_ROWS, table.height),
-            "content": _parquet(table.slice(start, CHUNK_ROWS)),
+            "content": _arrow(table.slice(start, CHUNK_ROWS)),
         }
         for name, table in result.tables.items()
         for start in range(0, max(table.height, 1), CHUNK_ROWS)
@@ -62,7 +62,7 @@ def load_rows(
     chunks = session.execute(query.order_by(TableChunk.start)).all()
     if not chunks:
         raise NotFoundError("table")
-    table = pl.concat(pl.read_parquet(io.BytesIO(chunk.content)) for chunk in chunks)
+    table = pl.concat(pl.read_ipc_stream(io.BytesIO(chunk.content)) for chunk in chunks)
     return table.slice(offset - chunks[0].start, limit)
 
 
@@ -96,7 +96,8 @@ def result_columns(job_id: str, result: Result) -> dict[str, Any]:
     return {"result": document, "converged": result.diagnostics.converged if result.diagnostics else None}
 
 
-def _parquet(table: pl.DataFrame) -> bytes:
+def _arrow(table: pl.DataFrame) -> bytes:
+    """A small table takes a tenth of Parquet's time to write, which a quick prediction feels."""
     buffer = io.BytesIO()
-    table.write_parquet(buffer, compression="lz4", statistics=False)
+    table.write_ipc_stream(buffer, compression="lz4", compat_level=pl.CompatLevel.oldest())
     return buffer.getvalue()
