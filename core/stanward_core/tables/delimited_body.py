@@ -3,6 +3,8 @@
 import csv
 import io
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -34,51 +36,52 @@ def read_body(text: str, start: int, separator: str, width: int, first_row: int)
         return pl.DataFrame(schema=_schema(width))
     content = text.encode()
     head, tail = text[:start].encode(), len(text) - end
-    lines, is_padded = _survey(np.frombuffer(content, np.uint8)[len(head) : len(content) - tail], separator)
-    check_size(lines, width)
+    survey = _survey(np.frombuffer(content, np.uint8)[len(head) : len(content) - tail], separator)
+    check_size(survey.rows, width)
+    if survey.is_regular and head.endswith(b"\n"):
+        if tail > 2:
+            content = content[:-tail]
+        # polars refuses a row that is longer than the header.
+        with suppress(pl.exceptions.PolarsError):
+            frame = _parse(content, separator, width, skip=head.count(b"\n")).head(survey.rows)
+            rare_spaces = set(SPACES) - {" ", "\r", "\n", separator}
+            return trim(frame) if survey.is_padded or any(space in text for space in rare_spaces) else frame
+    return trim(_parse(_regularise(text[start:end], separator, width, first_row), separator, width))
 
-    frame = None
-    if head.endswith(b"\n"):
-        frame = _read_regular(content, separator, width, head.count(b"\n"), lines, text[end:].count("\n"))
-    if frame is None:
-        regular = _regularise(text[start:end], separator, width, first_row)
-        return trim(_parse(regular, separator, width))
-    rare_spaces = set(SPACES) - {" ", "\r", "\n", separator}
-    return trim(frame) if is_padded or any(space in text for space in rare_spaces) else frame
+
+@dataclass
+class _Survey:
+    rows: int = 1
+    is_regular: bool = True
+    """Quotes stand only around cells, and each carriage return before a line feed."""
+    is_padded: bool = False
+    """Some cell may need trimming, which costs more than parsing."""
 
 
-def _survey(octets: np.ndarray, separator: str) -> tuple[int, bool]:
-    """The number of lines, and whether any cell is padded: trimming costs more than parsing."""
+def _survey(octets: np.ndarray, separator: str) -> _Survey:
     is_edge = np.zeros(256, dtype=bool)
     is_edge[list(f'{separator}"\r\n'.encode())] = True
-    lines, is_padded = 1, ord(" ") in (octets[0], octets[-1])
+    survey, in_quotes = _Survey(), 0
     for at in range(0, len(octets), _BLOCK):
         block = octets[at : at + _BLOCK]
-        lines += int(np.count_nonzero(block == ord("\n")))
-        if not is_padded:
-            spaces = np.flatnonzero(block == ord(" ")) + at
-            is_padded = bool(is_edge[octets[spaces - 1]].any() or is_edge[octets[spaces + 1]].any())
-    return lines, is_padded
+        # With the byte before and the byte after. The text's own ends count as line feeds.
+        around = octets[max(at - 1, 0) : at + _BLOCK + 1]
+        around = np.pad(around, (int(at == 0), int(at + _BLOCK >= len(octets))), constant_values=ord("\n"))
+        before, after = around[:-2], around[2:]
+        quotes, spaces, returns, feeds = (np.flatnonzero(block == mark) for mark in b'" \r\n')
 
-
-def _read_regular(
-    content: bytes, separator: str, width: int, skip: int, lines: int, line_ends_after: int
-) -> pl.DataFrame | None:
-    """None unless each line is one row that fits under the header, with quotes only around cells."""
-    if line_ends_after > lines:
-        content, line_ends_after = content.rstrip(b"\r\n"), 0
-    try:
-        frame = _parse(content, separator, width, skip)
-    except pl.exceptions.PolarsError:
-        return None
-    if frame.height != lines + max(line_ends_after - 1, 0):
-        return None
-    odd = [mark for mark in ('"', "\r") if mark.encode() in content]
-    if '"' in odd and content.count(b'"') % 2:
-        return None
-    if odd and any(frame.select(pl.all().str.contains_any(odd).any()).row(0)):
-        return None
-    return frame.head(lines)
+        opening, closing = quotes[in_quotes::2], quotes[1 - in_quotes :: 2]
+        survey.is_regular &= bool(
+            is_edge[before[opening]].all()
+            and is_edge[after[closing]].all()
+            and (after[returns] == ord("\n")).all()
+        )
+        in_cells = np.count_nonzero((np.searchsorted(quotes, feeds) + in_quotes) % 2) * survey.is_regular
+        survey.rows += len(feeds) - int(in_cells)
+        survey.is_padded |= bool(in_cells or is_edge[before[spaces]].any() or is_edge[after[spaces]].any())
+        in_quotes = (in_quotes + len(quotes)) % 2
+    survey.is_regular &= not in_quotes
+    return survey
 
 
 def _regularise(text: str, separator: str, width: int, first_row: int) -> bytes:

@@ -4,12 +4,13 @@ import re
 from datetime import date, timedelta
 
 import numpy as np
+import polars as pl
 
 from stanward_core.arrays import Flags, Floats, Ints
 from stanward_core.errors import InputError
 from stanward_core.options import DateOrder
 from stanward_core.tables import Table
-from stanward_core.tables.cells import NO_NUMBER
+from stanward_core.tables.cells import FEW, NO_NUMBER
 from stanward_core.tables.dates import DAY, WrittenDate, looks_like_date, seconds_since_1970, split_date
 from stanward_core.tables.table import compact
 
@@ -20,6 +21,7 @@ _YEARS = range(1900, 2200)
 # What a spreadsheet shows for 1990 to 2064 once a column has lost its date format. As days of age, they
 # start at 90 years.
 _SERIAL_DATES = (32_874, 60_000)
+_ISO_MOMENT = r"^(19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9]([.][0-9]+)?$"
 _SERIAL = re.compile(r"[0-9]{5}([.,][0-9]*)?")
 _SERIAL_ZERO = date(1899, 12, 30)
 
@@ -38,6 +40,10 @@ def holds_dates(table: Table, column: str, *, as_numbers: bool = True) -> bool:
 
 def read_dates(table: Table, columns: list[str], order: DateOrder | None) -> list[Floats]:
     """Each column in seconds since 1970, NaN where missing."""
+    if table.height > FEW:
+        moments = [each for column in columns if (each := _iso_moments(table, column)) is not None]
+        if len(moments) == len(columns):
+            return moments
     written = [_Column(table, column) for column in columns]
     orders = [order] if order else [each for each in _ORDERS if all(c.allows(each) for c in written)]
     if not orders:
@@ -46,6 +52,17 @@ def read_dates(table: Table, columns: list[str], order: DateOrder | None) -> lis
     for column in written:
         column.check(orders, is_stated=order is not None)
     return [column.readings[orders[0]][column.codes] for column in written]
+
+
+def _iso_moments(table: Table, column: str) -> Floats | None:
+    """Other dates are read once for each distinct text, but a machine's time stamps all differ."""
+    cells = table.cells(column).cast(pl.String)
+    if not cells.str.contains(_ISO_MOMENT).all():
+        return None
+    moments = cells.str.replace(" ", "T").str.to_datetime(
+        "%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False
+    )
+    return moments.dt.epoch("us").to_numpy() / 1e6 if moments.count() == cells.count() else None
 
 
 class _Column:

@@ -1,7 +1,10 @@
 """Random tables, saved in each format and dialect, read back as the same values."""
 
 import contextlib
+import csv
+import io
 from datetime import date
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,7 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from stanward_core.errors import InputError
-from stanward_core.tables import dump_table, load_table, read_table
+from stanward_core.tables import delimited_body, dump_table, load_table, read_table
 from stanward_core.tables.cells import FEW
 from tests.core.tables.writers import as_csv, as_json, as_json_lines, as_parquet, as_xlsx
 
@@ -114,6 +117,23 @@ def test_damaged_files_are_read_or_refused_as_bad_input(save):
         except InputError:
             refused += 1
     assert refused
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.sampled_from(["a", ",", ",", '"', '""', " ", "\n", "\r\n", "\r", '"a,\nb"']), max_size=9),
+    st.sampled_from([1, 3, 1000]),
+)
+def test_odd_quotes_and_line_ends_are_read_as_the_csv_module_does(pieces, block):
+    text = f"1,2,3\n{''.join(pieces)}\n4,5,6"
+    records = list(csv.reader(io.StringIO(text, newline=""), skipinitialspace=True))
+    expected = [tuple(cell.strip() or None for cell in [*row, "", "", ""][:3]) for row in records]
+    with patch.object(delimited_body, "_BLOCK", block):
+        if records[-1] != ["4", "5", "6"] or any("".join(row[3:]).strip() for row in records):
+            with pytest.raises(InputError):
+                delimited_body.read_body(f"x,y,z\n{text}", 6, ",", 3, 2)
+        else:
+            assert delimited_body.read_body(f"x,y,z\n{text}", 6, ",", 3, 2).rows() == expected
 
 
 @settings(max_examples=100)

@@ -82,6 +82,15 @@ def test_times_of_day_count():
     assert [change.count for change in visits.report().changes] == [1]
 
 
+@pytest.mark.parametrize("odd", [None, "NA"])
+def test_many_time_stamps(odd):
+    cells = [str(datetime(2026, 3, 24) + timedelta(hours=6 * step)) for step in range(300)]
+    visits = visits_on(*cells, odd)
+    assert visits.time.tolist() == [step / 4 for step in range(300)]
+    with pytest.raises(InputError, match="row 301: expected a real date"):
+        visits_on(*cells, "2026-02-30 00:00:00")
+
+
 def test_typed_moments():
     moments = pl.Series([datetime(2026, 3, 24, 12), datetime(2026, 3, 26)]).dt.replace_time_zone("Asia/Tokyo")
     table = read_table(to_parquet(pl.DataFrame({"id": [1, 1], "seen": moments, "y": [1, 2]})))
