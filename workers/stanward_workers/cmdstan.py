@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cmdstanpy import CmdStanModel, write_stan_json
+from cmdstanpy import CmdStanModel
+from pydantic_core import to_json
+from stanio.json import process_dictionary
 
 from stanward_core.arrays import Floats
 from stanward_core.errors import InferenceError
@@ -146,7 +148,8 @@ class CmdStan:
         self._compiling_seconds += self.cpu_seconds() - before
         with tempfile.TemporaryDirectory(prefix="stanward-") as folder:
             data_file = f"{folder}/data.json"
-            write_stan_json(data_file, data)
+            # cmdstanpy's own writer runs in pure Python, and takes many times as long.
+            Path(data_file).write_bytes(to_json(process_dictionary(data), inf_nan_mode="constants"))
             try:
                 yield model, data_file, folder
             except RuntimeError as error:

@@ -10,7 +10,7 @@ def default_home() -> Path:
 
 def key_file(home: Path | None = None) -> Path:
     """The first API key, which only its owner can read."""
-    return (home or default_home()) / "api-key"
+    return (home or default_home()).expanduser() / "api-key"
 
 
 def url_file(home: Path | None = None) -> Path:
