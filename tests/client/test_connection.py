@@ -56,7 +56,7 @@ def test_retries_end_with_the_services_message(server):
 @pytest.mark.parametrize(("status", "error"), [(422, InputError), (429, LimitError), (500, ServiceError)])
 def test_a_refusal_is_not_retried(server, status, error):
     server.replies = [(status, {"detail": "No.", "errors": [{"pointer": "/times", "detail": "Too many"}]})]
-    with pytest.raises(error, match="No.\n  /times: Too many") as raised:
+    with pytest.raises(error, match=r"No\.\n  /times: Too many") as raised:
         server.connection.post("/v1/fits", {})
     assert (raised.value.status, len(server.seen)) == (status, 1)
 

@@ -76,9 +76,11 @@ export async function follow(job, signal, onProgress = () => {}) {
   return job;
 }
 
+export const plotPath = (job, file, patients) =>
+  `jobs/${job.id}/plots/${file}?${new URLSearchParams(patients.map((patient) => ["patient", patient]))}`;
+
 // As a data URL, which a report can hold. In an <img>, an SVG can run nothing.
 export async function getPlot(job, name, patients = []) {
-  const query = new URLSearchParams(patients.map((patient) => ["patient", patient]));
-  const svg = await (await send(`jobs/${job.id}/plots/${name}.svg?${query}`)).text();
+  const svg = await (await send(plotPath(job, `${name}.svg`, patients))).text();
   return `data:image/svg+xml;charset=utf-8,${encodeURIComponent(svg)}`;
 }

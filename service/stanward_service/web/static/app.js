@@ -11,7 +11,7 @@ let leaving = new AbortController();
 
 function signInView() {
   const alert = alertBox();
-  const key = el("input", { type: "password", required: true, autocomplete: "off", autofocus: true });
+  const key = el("input", { type: "password", required: true, autocomplete: "off" });
   const enter = async () => {
     await signIn(key.value.trim());
     await show();
@@ -49,7 +49,7 @@ async function show() {
   const heading = fill(main, view).querySelector("h1");
   document.title = `${heading.textContent} · Stanward`;
   heading.tabIndex = -1;
-  (main.querySelector("[autofocus]") ?? heading).focus({ preventScroll: true });
+  (main.querySelector("[type=password]") ?? heading).focus({ preventScroll: true });
   scrollTo(0, 0);
 }
 

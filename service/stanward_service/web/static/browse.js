@@ -1,39 +1,44 @@
 // Looking through a job's plots and tables. Each loads when it is asked for.
 
-import { download, getPlot } from "./api.js";
-import { alertBox, el, fill, save } from "./dom.js";
+import { download, getPlot, plotPath } from "./api.js";
+import { alertBox, el, field, fill, save } from "./dom.js";
 import { count, words } from "./format.js";
 import { plot, resultTable } from "./results.js";
 
-export function plotBrowser(job) {
+export function plotBrowser(job, picksPatients = false) {
   const names = job.result.plots;
   if (!names.length) return null;
   const alert = alertBox();
   const frame = el("div", { class: "frame" });
   const buttons = names.map((name) => el("button", { type: "button", onclick: () => show(name) }, words(name)));
+  const ids = el("input", { type: "text", autocomplete: "off", placeholder: "Ids, with commas between" });
   let shown;
 
   async function show(name) {
-    shown = name;
+    const patients = ids.value.split(",").map((id) => id.trim()).filter(Boolean);
+    const asked = (shown = { name, patients });
     buttons.forEach((button, index) => button.setAttribute("aria-pressed", names[index] === name));
     frame.setAttribute("aria-busy", "true");
-    const content = await getPlot(job, name).then(
+    const content = await getPlot(job, name, patients).then(
       (source) => plot(name, source),
       (error) => el("p", { class: "notice bad", role: "alert" }, error.message),
     );
-    if (shown === name) fill(frame, content).removeAttribute("aria-busy");
+    if (shown === asked) fill(frame, content).removeAttribute("aria-busy");
   }
 
   const saving = ["png", "svg"].map((format) =>
     alert.button(`Save ${format.toUpperCase()}`, async () => {
-      const file = `${shown}.${format}`;
-      save(await download(`jobs/${job.id}/plots/${file}`), file);
+      const file = `${shown.name}.${format}`;
+      save(await download(plotPath(job, file, shown.patients)), file);
     }),
   );
   for (const button of saving) button.className = "quiet";
   show(names[0]);
   const tabs = el("div", { class: "row tabs", role: "group", "aria-label": "Plots" }, buttons);
-  return [names.length > 1 ? tabs : null, frame, el("div", { class: "row end" }, saving), alert.element];
+  const picker = alert.form(() => show(shown.name), field("Patients to draw", ids), el("button", {}, "Draw"));
+  picker.className = "row picker";
+  const below = el("div", { class: "row end" }, picksPatients ? picker : null, saving);
+  return [names.length > 1 ? tabs : null, frame, below, alert.element];
 }
 
 export function tableBrowser(job, family, opened = null) {

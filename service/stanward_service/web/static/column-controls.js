@@ -21,7 +21,9 @@ export function rolesControl(schema, root, columns, usual) {
     controls.set(role, control);
   }
   const elements = [...controls.values()].map((control) => control.element);
-  return { ...combine(controls), element: el("div", { class: "grid" }, elements) };
+  const taken = () => [...controls.values()].map((control) => control.input?.value);
+  const withhold = (names) => controls.forEach((control) => control.withhold?.(names));
+  return { ...combine(controls), element: el("div", { class: "grid" }, elements), taken, withhold };
 }
 
 // A model's `covariates`: each ticked column gets the choices that the schema has for a covariate.
@@ -49,6 +51,7 @@ export function covariatesControl(schema, root, columns) {
   ticks.element.append(details);
   return {
     element: ticks.element,
+    withhold: ticks.withhold,
     get: () => ticks.get()?.map((column) => ({ column, ...settingsOf(column).get() })),
     set(covariates) {
       const full = covariates.map((each) => (typeof each === "string" ? { column: each } : each));
@@ -61,10 +64,22 @@ export function covariatesControl(schema, root, columns) {
 function checklist(label, hint, columns, onchange = () => {}) {
   const boxes = columns.map(() => el("input", { type: "checkbox", onchange }));
   const ticks = columns.map((column, index) => el("label", {}, boxes[index], el("span", {}, column)));
+  function toggleAll() {
+    const offered = boxes.filter((_, index) => !ticks[index].hidden);
+    const checked = !offered.every((box) => box.checked);
+    for (const box of offered) box.checked = checked;
+    onchange();
+  }
+  const all = el("button", { type: "button", class: "quiet", onclick: toggleAll }, "All or none");
   return {
-    element: group(label, hint, el("div", { class: "ticks" }, ticks)),
+    element: group(label, hint, el("div", { class: "ticks" }, ticks, all)),
+    // Hides the columns that have another role.
+    withhold(names) {
+      ticks.forEach((tick, index) => (tick.hidden = names.includes(columns[index])));
+      onchange();
+    },
     get() {
-      const ticked = columns.filter((_, index) => boxes[index].checked);
+      const ticked = columns.filter((_, index) => boxes[index].checked && !ticks[index].hidden);
       return ticked.length ? ticked : undefined;
     },
     set(names) {

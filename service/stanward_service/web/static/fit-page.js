@@ -63,9 +63,10 @@ function result(job, family, signal) {
   const estimates = [statistics(job), resultTable(job, first), intervalNote(job)];
   return [
     verdict(job),
-    card("Plots", plotBrowser(job)),
+    job.result.data ? card("Data", dataAccount(job.result.data)) : null,
+    card("Plots", plotBrowser(job, Boolean(job.result.data && job.request.model.columns.time))),
     forecast.element,
-    card("Estimates", estimates, dataAccount(job.result.data)),
+    card("Estimates", estimates),
     card("Tables", tableBrowser(job, family)),
     downloads(job, family, forecast.latest),
   ];

@@ -5,7 +5,7 @@ import { plotBrowser, tableBrowser } from "./browse.js";
 import { alertBox, card, el, field, fill, submitButton } from "./dom.js";
 import { parseNumbers } from "./format.js";
 import { patientForm } from "./patient-form.js";
-import { assumptions, dataAccount, warnings } from "./results.js";
+import { assumptions, dataNotes, warnings } from "./results.js";
 
 export function forecastCard(fit, family, signal) {
   const alert = alertBox();
@@ -33,9 +33,10 @@ export function forecastCard(fit, family, signal) {
       output,
       heading,
       warnings(job.result.diagnostics, diagnostics.warnings),
+      dataNotes(job.result.data),
       plotBrowser(job),
       tableBrowser(job, family, Object.keys(job.result.tables)[0]),
-      el("details", {}, el("summary", {}, "What it used and assumes"), dataAccount(job.result.data), assumptions(family)),
+      el("details", {}, el("summary", {}, "What it assumes"), assumptions(family)),
     );
     heading.focus();
   }

@@ -54,6 +54,9 @@ export function modelForm(family, columns, example = {}) {
     field("Prior card", priorCard, "Another study’s model card, to borrow strength from."),
     field("More of the model", extra, "As JSON, for what has no control here, such as “priors”. It overrides them."),
   );
-  const element = [controls.get("columns").element, el("div", { class: "grid" }, main), controls.get("covariates")?.element, options];
-  return { element, read };
+  const [roles, covariates] = [controls.get("columns"), controls.get("covariates")];
+  const withholdTaken = () => [roles, covariates].forEach((control) => control?.withhold(roles.taken()));
+  roles.element.addEventListener("change", withholdTaken);
+  withholdTaken();
+  return { element: [roles.element, el("div", { class: "grid wide" }, main), covariates?.element, options], read };
 }

@@ -39,7 +39,7 @@ export function resultTable(job, name) {
 
 export function intervalNote(job) {
   const level = job.request?.level ?? job.request?.sampler?.level ?? 0.95;
-  return el("small", {}, `The true value lies between “lower” and “upper” with probability ${+(100 * level).toFixed(3)}%.`);
+  return el("small", {}, `“lower” and “upper” span a ${+(100 * level).toFixed(3)}% interval.`);
 }
 
 export const list = (items) => (items.length ? el("ul", {}, items.map((item) => el("li", {}, item))) : null);
@@ -72,16 +72,19 @@ export function verdict(job) {
   ];
 }
 
+// What was left out or filled in.
+export function dataNotes({ dropped, changes }) {
+  const change = (each) =>
+    `${each.column ? `${each.column}: ` : ""}${each.change}${each.count == null ? "" : ` (${each.count})`}`;
+  const left = dropped.map((each) => `Left out ${count(each.rows, "row")}: ${each.reason}`);
+  return el("div", { class: "account" }, list([...left, ...changes.map(change)]));
+}
+
 export function dataAccount(data) {
   if (!data) return null;
-  const change = (each) => `${each.column ? `${each.column}: ` : ""}${each.change}${each.count == null ? "" : ` (${each.count})`}`;
-  const notes = [
-    ...data.dropped.map((each) => `Left out ${count(each.rows, "row")}: ${each.reason}`),
-    ...data.changes.map(change),
-    ...(data.time_origin ? [`Time 0: ${data.time_origin}`] : []),
-  ];
-  const used = `Used ${data.rows_used.toLocaleString("en")} of ${count(data.rows_read, "row")}, from ${count(data.patients, "patient")}.`;
-  return el("div", { class: "account" }, el("p", {}, used), list(notes));
+  const rows = `${data.rows_used.toLocaleString("en")} of ${count(data.rows_read, "row")}`;
+  const origin = data.time_origin ? ` Time 0 is ${data.time_origin}.` : "";
+  return [el("p", {}, `Used ${rows}, from ${count(data.patients, "patient")}.${origin}`), dataNotes(data)];
 }
 
 export function statistics(job) {
