@@ -12,9 +12,6 @@ from stanward_core.families.viral_kinetics.pilot import Pilot
 
 _VARIABLES = ("rise_z", "decline_z", "timing_z", "depth_z")
 _KEPT = 512
-LATE = 1.0
-EARLY = 1.0
-EARLY_MIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -104,13 +101,13 @@ def start_values(pilot: Pilot, modes: Modes, z: Floats, chains: int, seed: int) 
 
 
 def _early_scale(peak_time: Floats) -> Floats:
-    return np.maximum(EARLY * peak_time.std(axis=-1), EARLY_MIN)
+    return np.maximum(peak_time.std(axis=-1), 0.5)
 
 
 def _late_scale(pilot: Pilot) -> float:
     """The share of a rise in which Ct moves by sigma."""
     depths = np.maximum(pilot.lod - pilot.mean[2], pilot.sigma)
-    return LATE * pilot.sigma / float(depths.mean()) if len(depths) else 1.0
+    return pilot.sigma / float(depths.mean()) if len(depths) else 1.0
 
 
 def _what_swabs_say(draws: Floats, mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
@@ -122,7 +119,7 @@ def _what_swabs_say(draws: Floats, mean: Floats, sd: Floats) -> tuple[Floats, Fl
 
 
 def _unbend(time: Floats, early: Floats, late: Floats, steps: int = 12) -> Floats:
-    """Solve time = early x + (late - early) softplus(x). It bends one way only, so Newton's method is safe."""
+    """Solve time = early x + (late - early) softplus(x). It bends one way, so Newton's method is safe."""
     x = time / np.where(time > 0, late, early)
     for _ in range(steps):
         tail = np.log1p(np.exp(-abs(x)))

@@ -53,6 +53,16 @@ class Cohort:
     def starts(self) -> Ints:
         return np.searchsorted(self.person, np.arange(len(self) + 1))
 
+    @cached_property
+    def first_positive(self) -> Floats:
+        """For a cohort in which everyone has one."""
+        positive = self.swabs.positive
+        return self.swabs.time[positive][np.searchsorted(self.person[positive], np.arange(len(self)))]
+
+    @property
+    def last_swab(self) -> Floats:
+        return self.swabs.time[self.starts[1:] - 1]
+
     def rows(self, person: int) -> slice:
         return slice(self.starts[person], self.starts[person + 1])
 

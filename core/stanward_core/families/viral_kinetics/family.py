@@ -27,9 +27,7 @@ def _plot(name: str) -> Plot:
 
 class ViralKinetics(Family[ViralModel, Design]):
     name = "viral_kinetics"
-    summary = (
-        "Ct values over an infection: when each person peaks and clears, and how long people stay positive."
-    )
+    summary = "Ct values over an infection: when each person peaks and clears, and who is still positive."
     model_type = ViralModel
     design_type = Design
     assumptions = (

@@ -4,6 +4,7 @@ import numpy as np
 
 from stanward_core.cards.borrowing import Borrowing
 from stanward_core.families.viral_kinetics import summaries
+from stanward_core.families.viral_kinetics.cautions import cautions
 from stanward_core.families.viral_kinetics.curves import Cohort
 from stanward_core.families.viral_kinetics.noise import DRAWS
 from stanward_core.families.viral_kinetics.people import by_patient, describe, fitted_curve
@@ -40,7 +41,8 @@ def fit_study(
     )
     fit.arrays["curves"] = _curves(Stored(fit), cohort, posterior, sampler.seed).astype(np.float32)
     result = _summarise(Stored(fit), posterior, sampler.level)
-    result.data, result.warnings = study.report, study.warnings
+    result.data = study.report
+    result.warnings = study.warnings + ([] if sampler.prior_only else cautions(Stored(fit)))
     if source:
         conflicts = result.tables["conflicts"] = source.conflicts(study.layout, fit.population, sampler.level)
         result.statistics["borrowed"] = float(conflicts["borrowed"].to_numpy().mean())

@@ -8,8 +8,8 @@ from scipy.special import expit
 from stanward_core.arrays import Floats
 from stanward_core.families.viral_kinetics.proposal import moments
 
-MOST_MODES = 4
-LEAST_GAIN = 0.02
+_MOST_MODES = 4
+_LEAST_GAIN = 0.04
 """In nats: how much better two normals must fit than one."""
 _FEWEST_PARTICLES = 25
 _LEAST_SHARE = 0.002
@@ -27,7 +27,7 @@ class Mode:
 def find_modes(peak_time: Floats, points: Floats, weight: Floats) -> list[Mode]:
     """For weighted particles, with `points` in the coordinates that should look normal."""
     pieces, cuts = [np.argsort(peak_time)], []
-    while pieces and len(cuts) + 1 < MOST_MODES:
+    while pieces and len(cuts) + 1 < _MOST_MODES:
         piece = pieces.pop(0)
         if at := _best_cut(points[:, piece], weight[piece]):
             pieces += [piece[:at], piece[at:]]
@@ -54,11 +54,11 @@ def _best_cut(points: Floats, weight: Floats) -> int | None:
     if not len(candidates):
         return None
     gain = _fit(sides[:, candidates]).sum(axis=0) - _fit(before[-1])
-    return int(candidates[gain.argmax()]) + 1 if gain.max() > LEAST_GAIN * weight.sum() ** 0.5 else None
+    return int(candidates[gain.argmax()]) + 1 if gain.max() > _LEAST_GAIN * weight.sum() ** 0.5 else None
 
 
 def _fit(sums: Floats) -> Floats:
-    """A piece's part in a mixture's log-likelihood, from its weighted sums of products of 1 and the points."""
+    """A piece's part in a mixture's log-likelihood, from its weighted sums of products."""
     mass = sums[..., 0, 0]
     return mass * (np.log(mass) - np.linalg.slogdet(sums / mass[..., None, None] + 1e-9 * np.eye(4))[1] / 2)
 
@@ -68,8 +68,5 @@ def _boundary(peak_time: Floats, weight: Floats, *pieces: np.ndarray) -> tuple[f
     means, variances = zip(*(moments(peak_time[None, piece], weight[piece]) for piece in pieces), strict=True)
     (early, late), sds = np.ravel(means), np.sqrt(np.ravel(variances)) + 1e-9
     return (early * sds[1] + late * sds[0]) / sds.sum(), max(
-        sds.prod() / (late - early + 1e-9), BLUR * sds.min()
+        sds.prod() / (late - early + 1e-9), 0.5 * sds.min()
     )
-
-
-BLUR = 0.5

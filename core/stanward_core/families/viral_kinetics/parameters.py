@@ -1,4 +1,4 @@
-"""The population's parameters: their names, their default priors, and the unbounded vector that Stan takes."""
+"""The population's parameters: their names, their default priors, and their form in Stan."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -109,7 +109,7 @@ class Layout:
         return np.moveaxis(values, 0, -1)
 
     def person_prior(self, population: Population, covariates: Floats | None = None) -> PersonPrior:
-        """For flat draws. Covariates count from their centres, and are those of the average person if None."""
+        """For flat draws. Covariates count from their centres, so None is the average person."""
         mean = np.stack([population[name] for name in MEANS])
         if covariates is not None:
             mean += self.shift(population, covariates)

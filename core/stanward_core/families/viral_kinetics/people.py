@@ -58,6 +58,7 @@ def fitted_curve(curves: Curves, swabs: Swabs, level: float) -> Columns:
     return {
         "time": time,
         **dict(zip(("median", "lower_50", "upper_50", "lower", "upper"), bands, strict=True)),
+        "level": np.full(len(time), level),
         "extrapolated": (time < first) | (time > last) | (not len(swabs)),
     }
 

@@ -24,7 +24,7 @@ def forecast(source: Source) -> Figure:
 def still_positive(source: Source) -> Figure:
     table = source.table("still_positive").with_columns(pl.col("median", "lower", "upper") * 100)
     figure, ((axes,),) = style.figure()
-    style.band(axes, table["day"], table["lower"], table["upper"], CURVE, label="Credible interval")
+    style.band(axes, table["day"], table["lower"], table["upper"], CURVE, label=_band_label(table))
     _line(axes, table, "day", "Share still positive")
     axes.set(xlabel="Days since the person's own onset", ylabel="Still positive (%)", ylim=(0, 102))
     axes.margins(x=0)
@@ -56,9 +56,13 @@ def _people(source: Source, title: str, predictions: pl.DataFrame | None) -> Fig
 
 
 def _curve(axes: Axes, curve: pl.DataFrame) -> None:
-    style.band(axes, curve["time"], curve["lower"], curve["upper"], CURVE, 0.15, label="Credible interval")
+    style.band(axes, curve["time"], curve["lower"], curve["upper"], CURVE, 0.15, label=_band_label(curve))
     style.band(axes, curve["time"], curve["lower_50"], curve["upper_50"], CURVE, 0.3, label="50% interval")
     _line(axes, curve, "time", "Curve")
+
+
+def _band_label(table: pl.DataFrame) -> str:
+    return f"{100 * table['level'][0]:g}% interval"
 
 
 def _line(axes: Axes, table: pl.DataFrame, x: str, label: str) -> None:

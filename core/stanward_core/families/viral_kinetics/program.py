@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from stanward_core.arrays import Floats
 from stanward_core.cards.borrowing import Borrowing
+from stanward_core.errors import InferenceError
 from stanward_core.families.viral_kinetics.coordinates import (
     Modes,
     choose_maps,
@@ -27,6 +26,7 @@ from stanward_core.priors import Prior, stan_priors
 from stanward_core.results import Diagnostics
 
 PROGRAM = "viral_kinetics"
+_LEAST_SIGMA = 0.03
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,6 @@ class Problem:
     priors: Mapping[str, Prior]
     borrowing: Borrowing
 
-    @cached_property
-    def first_positive(self) -> Floats:
-        positive = self.cohort.swabs.positive
-        firsts = np.searchsorted(self.cohort.person[positive], np.arange(len(self.cohort)))
-        return self.cohort.swabs.time[positive][firsts]
-
     def sample(self, sampler: Sampler, engine: Engine) -> tuple[Posterior, Diagnostics]:
         engine.progress("finding start values")
         data, nuts, modes = self.prepare(sampler)
@@ -53,15 +47,22 @@ class Problem:
 
     def prepare(self, sampler: Sampler) -> tuple[dict[str, Any], Nuts, Modes]:
         pilot = run_pilot(self.layout, self.cohort, sampler.seed)
-        modes = divide_into_modes(pilot, self.first_positive)
+        if pilot.sigma < _LEAST_SIGMA and "sigma" not in self.priors:
+            raise InferenceError(
+                "The swabs lie on straight lines with next to no noise, which no assay gives, and the "
+                "sampler cannot follow. If they are not fitted or interpolated values, give a prior for sigma."
+            )
+        modes = divide_into_modes(pilot, self.cohort.first_positive)
         maps, z = choose_maps(pilot, modes)
         nuts = Nuts(
             start_values(pilot, modes, z, sampler.chains, sampler.seed),
-            warmup=200,
-            draws=1000,
+            warmup=170,
+            draws=750,
+            # The kink at the peak costs accuracy in proportion to the step, so small steps pay poorly.
+            adapt_delta=0.7,
             max_treedepth=8,
-            step_size=0.1,
-            windows=(25, 125, 50),
+            step_size=0.15,
+            windows=(20, 100, 50),
         )
         return (
             self._model_data(modes) | self._positive_data(modes) | self._negative_data(modes) | maps,
@@ -87,7 +88,7 @@ class Problem:
             np.take_along_axis(drawn[name], picked, axis=-1)
             for name in ("peak_time", "rise", "depth", "decline")
         )
-        onset, peak = self.first_positive + peak_time - rise, self.layout.lod - depth
+        onset, peak = self.cohort.first_positive + peak_time - rise, self.layout.lod - depth
         return Posterior(population, {"onset": onset, "rise": rise, "peak": peak, "decline": decline})
 
     def _model_data(self, modes: Modes) -> dict[str, Any]:
@@ -103,7 +104,7 @@ class Problem:
             "mode_end": modes.end,
             "mode_blur": modes.blur,
             "lod": layout.lod,
-            "onset_mean": layout.onset[0] - self.first_positive[modes.person],
+            "onset_mean": layout.onset[0] - self.cohort.first_positive[modes.person],
             "onset_sd": layout.onset[1],
             "correlated": int(layout.correlated),
             "n_terms": [matrix.shape[1] for matrix in terms],
@@ -124,7 +125,7 @@ class Problem:
         )
         for person in range(len(self.cohort)):
             swabs = self.cohort.of(person)
-            time = swabs.time[swabs.positive] - self.first_positive[person]
+            time = swabs.time[swabs.positive] - self.cohort.first_positive[person]
             depth = self.layout.lod - swabs.ct[swabs.positive]
             terms, zero = np.stack([np.ones_like(time), time, time**2, depth, time * depth]), np.zeros((5, 1))
             before.append(np.hstack([zero, terms.cumsum(axis=1)]))
@@ -151,6 +152,6 @@ class Problem:
             "n_negatives": len(rows),
             "first_negative": np.cumsum([1, *counts]),
             "negative_mode": np.repeat(np.arange(len(each)), counts) + 1,
-            "negative_time": swabs.time[rows] - self.first_positive[cohort.person[rows]],
+            "negative_time": swabs.time[rows] - self.cohort.first_positive[cohort.person[rows]],
             "negative_depth": self.layout.lod - swabs.limit[rows],
         }

@@ -97,7 +97,7 @@ def read_swabs(visits: Visits, model: ViralModel, *, forecasts: bool = False) ->
 
 
 def refuse_far_from_onset(reading: Reading, rows: Flags, model: ViralModel) -> None:
-    """The onset's prior would silently bend the curve of someone who first tests positive far from day 0."""
+    """The onset's prior would silently bend the curve of someone first positive far from day 0."""
     visits, (mean, sd) = reading.visits, onset_prior(model)
     positive = np.flatnonzero(rows & reading.swabs.positive)
     first = np.zeros(len(rows), dtype=bool)

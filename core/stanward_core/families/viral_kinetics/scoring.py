@@ -37,7 +37,7 @@ class Scoring:
         whole = read_swabs(read_request_visits(stored, data, options, for_prediction=False), model)
         last_fitted = None
         if options.known:
-            last_fitted = stored.cohort.swabs.time[stored.cohort.starts[1:] - 1][places_in_fit(stored, whole)]
+            last_fitted = stored.cohort.last_swab[places_in_fit(stored, whole)]
         keep = (model.lod,) if isinstance(model.lod, str) else ()
         held = hold_out(whole.visits, whole.swabbed, options, model, last_fitted=last_fitted, keep=keep)
         histories = Histories.of(stored, read_swabs(held.visits, model), held.is_history, data, options.known)

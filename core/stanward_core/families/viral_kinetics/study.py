@@ -48,10 +48,9 @@ def read_study(model: ViralModel, data: StudyData) -> Study:
     covariates = learned.matrix[first_rows(reading, swabbed)]
     varying = (learned.matrix != covariates[visits.patient]).any(axis=1) & swabbed
     cohort = reading.cohort(swabbed, covariates - centres(learned.design))
-    last_swabs = cohort.swabs.time[cohort.starts[1:] - 1]
     design = Design(
         lod=float(cohort.swabs.limit.max() if isinstance(model.lod, str) else model.lod),
-        follow_up=float(np.quantile(last_swabs, 0.75).round()),
+        follow_up=float(np.quantile(cohort.last_swab, 0.75).round()),
         dated=visits.dated,
         covariates=learned.design,
     )

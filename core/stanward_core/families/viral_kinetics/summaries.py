@@ -45,6 +45,7 @@ def still_positive(people: Curves, followed_for: Floats, level: float) -> pl.Dat
             "day": days,
             "mean": share.mean(axis=1),
             **interval(share, level),
+            "level": level,
             "followed": followed,
             "extrapolated": followed < _FOLLOWED_SHARE,
         }
