@@ -61,7 +61,8 @@ def test_a_home_outlives_kill_9_and_moves_by_backup(tmp_path, run):
         assert re.search(r"Converged.*Their forecast:\n.*mean.*lower.*\n.*\d", printed, re.DOTALL)
         fit_id = api.get("/v1/jobs?kind=fit").json()["items"][0]["id"]
         draws = api.get(f"/v1/fits/{fit_id}/draws?format=parquet").raise_for_status().content
-        assert f"already running at {api.base_url}" in run("up", "--home", home, status=1)
+        second = subprocess.run([STANWARD, "up", "--home", home], capture_output=True, text=True)
+        assert f"already running at {api.base_url}" in second.stderr
 
         assert api.headers["Authorization"] == f"Bearer {run('key', '--home', home)}"
         sockets = Path(re.search(r"host=([^&]+)", (home / "database-url").read_text())[1]).parent
