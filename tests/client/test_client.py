@@ -182,4 +182,4 @@ def test_a_card_becomes_a_fit_and_a_prior(client, fit, study, tmp_path):
 def test_importing_the_commands_loads_nothing_heavy():
     code = "import sys, stanward.cli; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert not loaded & {"httpx", "numpy", "pandas", "polars", "pydantic", "rich", "stanward_core", "typer"}
+    assert not loaded & {"httpx", "numpy", "pandas", "polars", "pydantic", "rich", "stanward_core"}

@@ -28,7 +28,7 @@ def _draw_coverage(axes: Axes, horizons: pl.DataFrame, model: Any) -> None:
     axes.axhline(level, color=style.INK, linewidth=1, linestyle="--", label="Expected")
     axes.plot(places, horizons["coverage"], "o", markersize=7, label="Observed")
     spans = horizons.select("horizon_from", "horizon_to", "visits").rows()
-    axes.set_xticks(places, [f"{_span(start, end)}\nn = {visits}" for start, end, visits in spans], size=8)
+    axes.set_xticks(places, [f"{_span(start, end)}\nn = {visits}" for start, end, visits in spans], size=7.5)
     lowest = min(level, *horizons["coverage"])
     axes.set(xlim=(-0.6, horizons.height - 0.4), ylim=(max(-0.02, lowest - 0.15), 1.02))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -3,13 +3,16 @@
 import io
 import math
 import re
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 
 from stanward_core.errors import InputError
@@ -32,7 +35,7 @@ matplotlib.rcParams.update(
         "font.size": 10,
         "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
         "text.color": INK,
-        "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+        "axes.prop_cycle": cycler(color=COLOURS),
         "axes.edgecolor": "#b8c0c8",
         "axes.labelcolor": INK,
         "axes.titlesize": 10,
@@ -47,6 +50,8 @@ matplotlib.rcParams.update(
         "ytick.color": MUTED,
         "xtick.labelsize": 9,
         "ytick.labelsize": 9,
+        "figure.constrained_layout.w_pad": 0.1,
+        "figure.constrained_layout.h_pad": 0.06,
         "figure.titlesize": 12,
         "figure.titleweight": "bold",
         "figure.labelsize": 10,
@@ -100,7 +105,7 @@ def band(
 
 def legend(drawn: Figure, columns: int = 4) -> None:
     """One legend under the figure for the labelled marks of all its panels."""
-    marks = {}
+    marks: dict[str, Artist] = {}
     for axes in drawn.axes:
         handles, labels = axes.get_legend_handles_labels()
         marks.update(zip(labels, handles, strict=True))
@@ -131,7 +136,25 @@ def pick_patients(ids: Sequence[str], asked: Sequence[str], most: int = 12) -> l
 def render(drawn: Figure, format: str) -> bytes:
     """The figure as "svg" or "png"."""
     content = io.BytesIO()
+    # The warning quotes the user's text into the log. An SVG is drawn with the reader's fonts in any case.
+    warnings.filterwarnings("ignore", "Glyph .* missing from")
     drawn.savefig(content, format=format, dpi=130, metadata={"Date": None} if format == "svg" else None)
     if format == "svg":
         return NOT_XML.sub("\ufffd", content.getvalue().decode()).encode()
     return content.getvalue()
+
+
+def stamp(drawn: Figure, warning: str) -> None:
+    """Write a warning across the figure, so that it stays with any copy."""
+    drawn.text(
+        0.5,
+        0.5,
+        warning,
+        color=COLOURS[1],
+        size=40,
+        weight="bold",
+        alpha=0.4,
+        rotation=15,
+        ha="center",
+        va="center",
+    )
