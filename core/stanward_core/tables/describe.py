@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from stanward_core.tables.cells import FEW, MISSING, NO_NUMBER
+from stanward_core.tables.cells import FEW, MISSING, NO_NUMBER, is_missing
 from stanward_core.tables.dates import looks_like_date
 
 _GROUPED = r"[0-9]{1,3}([.,\s'\u2019][0-9]{2,3})*[.,\s'\u2019][0-9]{3}"
@@ -32,35 +32,40 @@ def mostly_numbers(cells: pl.Series) -> bool:
 
 def describe(named: dict[str, pl.Series]) -> list[dict[str, str | int]]:
     """Each column's `name`, `type` (number, date or text) and count of `missing` cells."""
-    columns = list(named.values())
-    frame = pl.DataFrame({str(position): cells for position, cells in enumerate(columns)})
-    kinds = [_kind_of_first_cells(cells) for cells in columns]
-    # One query, so that the columns are checked in parallel.
-    counts = frame.select(
-        _count(pl.nth(position), kind if cells.dtype == pl.String else None).alias(str(position))
-        for position, (cells, kind) in enumerate(zip(columns, kinds, strict=True))
-    ).row(0)
+    texts = {name: cells for name, cells in named.items() if cells.dtype == pl.String}
+    if any(len(cells) > FEW for cells in texts.values()):
+        found = dict(zip(texts, _inspect_many(list(texts.values())), strict=True))
+    else:
+        found = {name: _inspect(cells.to_list()) for name, cells in texts.items()}
     described: list[dict[str, str | int]] = []
-    for name, cells, kind, count in zip(named, columns, kinds, counts, strict=True):
-        if kind == "number" and count:
-            kind, count = _look_closer(cells)
-        described.append({"name": name, "type": kind, "missing": count + cells.null_count()})
+    for name, cells in named.items():
+        kind, marked = found.get(name, ("number", 0))
+        described.append({"name": name, "type": kind, "missing": marked + cells.null_count()})
     return described
 
 
-def _kind_of_first_cells(cells: pl.Series) -> str:
-    if cells.dtype != pl.String:
-        return "number"
-    first = [cell for cell in cells.drop_nulls().head(20).to_list() if cell.casefold() not in NO_NUMBER]
-    if all(map(looks_like_number, first)):
-        return "number"
-    return "date" if all(map(looks_like_date, first)) else "text"
+def _inspect(cells: list[str | None]) -> tuple[str, int]:
+    """The type, and how many cells hold a mark for a missing value."""
+    filled = [cell for cell in cells if cell]
+    values = [cell for cell in filled if cell.casefold() not in NO_NUMBER]
+    if all(map(looks_like_number, values)):
+        return "number", len(filled) - len(values)
+    return "date" if all(map(looks_like_date, values)) else "text", sum(map(is_missing, filled))
 
 
-def _count(cells: pl.Expr, kind: str | None) -> pl.Expr:
+def _inspect_many(columns: list[pl.Series]) -> list[tuple[str, int]]:
+    kinds = [_inspect(cells.drop_nulls().head(20).to_list())[0] for cells in columns]
+    frame = pl.DataFrame({str(position): cells for position, cells in enumerate(columns)})
+    # One query, so that the columns are checked in parallel.
+    counts = frame.select(_count(pl.nth(position), kind) for position, kind in enumerate(kinds)).row(0)
+    return [
+        _look_closer(cells) if kind == "number" and count else (kind, count)
+        for cells, kind, count in zip(columns, kinds, counts, strict=True)
+    ]
+
+
+def _count(cells: pl.Expr, kind: str) -> pl.Expr:
     """Among numbers, the cells that are not plain ones. Among text, the marks for a missing value."""
-    if kind is None:
-        return pl.lit(0)
     if kind == "number":
         return cells.count() - cells.cast(pl.Float64, strict=False).is_finite().sum()
     return cells.str.contains(_MISSING).sum()

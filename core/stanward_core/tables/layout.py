@@ -120,10 +120,14 @@ def _units(body: pl.DataFrame) -> Flags:
         first, *below = body.head(20).rows()
         words = [at for at, cell in enumerate(first) if not is_missing(cell)]
         units[0] = bool(words) and all(
-            not _is_figure(first[at]) and 2 * sum(_is_figure(row[at]) for row in below) > len(below)
-            for at in words
+            not _is_figure(first[at]) and _holds_figures([row[at] for row in below]) for at in words
         )
     return units
+
+
+def _holds_figures(cells: Row) -> bool:
+    filled = [cell for cell in cells if not is_missing(cell)]
+    return len(filled) > 1 and all(map(_is_figure, filled))
 
 
 def _is_figure(cell: str | None) -> bool:

@@ -4,13 +4,14 @@
 columns of the file. Where they do not, the cell is marked as ambiguous, never guessed.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from stanward_core.arrays import Flags, Floats
+from stanward_core.tables.cells import FEW
 
 _GROUPING_SPACE = r"^[+-]?[0-9]{1,3}([\s'\u2019][0-9]{3})+([.,][0-9]*)?$"
 _HUNDREDS = r"^[+-]?[1-9][0-9]{2}$"
@@ -64,14 +65,20 @@ def read_numbers(
     return Numbers(values, unread, ambiguous)
 
 
-def decimal_marks(frame: pl.DataFrame) -> str:
+def decimal_marks(columns: Iterable[pl.Series]) -> str:
     """The marks that some column of numbers uses, beyond doubt, before decimals."""
-    sample = frame.gather_every(frame.height // _SAMPLE + 1).select(pl.col(pl.String))
-    if not sample.width:
+    texts = [cells for cells in columns if cells.dtype == pl.String and _may_have_marks(cells)]
+    if not texts:
         return ""
+    frame = pl.DataFrame({str(position): cells for position, cells in enumerate(texts)})
+    sample = frame.gather_every(frame.height // _SAMPLE + 1)
     cells = pl.all()
     numeric = cells.str.contains(r"^[+\-\u2212]?[0-9.,\s]*[0-9]$").sum() * 2 > cells.count()
     return "".join(mark for mark in ".," if any(sample.select(numeric & _shows(cells, mark)).row(0)))
+
+
+def _may_have_marks(cells: pl.Series) -> bool:
+    return len(cells) > FEW or any("." in cell or "," in cell for cell in cells.to_list() if cell)
 
 
 def _shows(cells: pl.Expr, mark: str) -> pl.Expr:

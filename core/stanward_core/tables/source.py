@@ -45,9 +45,7 @@ class Source:
 
     def marks(self) -> str:
         if self.known_marks is None:
-            self.known_marks = decimal_marks(
-                pl.DataFrame({str(at): cells for at, cells in enumerate(self.cells.values())})
-            )
+            self.known_marks = decimal_marks(self.cells.values())
         return self.known_marks
 
     def numbers(self, name: str) -> Numbers:
