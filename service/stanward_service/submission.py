@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Generic
 
 from sqlalchemy import Connection
@@ -58,11 +59,20 @@ class Submission(Generic[Parsed]):
         created_at = datetime.now(UTC)
         runtime = self.caller.runtime
         body = await read_body(self.caller.request)
-        parsed = await runtime.lane_for(len(body)).run(self._parse, body)
-        if isinstance(parsed, str):
-            return parsed
-        request, ticket, stored_bytes = parsed
-        return await runtime.lane_for(len(body) + stored_bytes).run(self._store, request, ticket, created_at)
+        lane = runtime.lane_for(len(body))
+
+        def begin() -> str | Callable[[], str]:
+            parsed = self._parse(body)
+            if isinstance(parsed, str):
+                return parsed
+            request, ticket, stored_bytes = parsed
+            store = partial(self._store, request, ticket, created_at)
+            # Parsed rows are many times a body's size, so they never wait for a thread.
+            return store() if runtime.lane_for(len(body) + stored_bytes) is lane else store
+
+        begun = await lane.run(begin)
+        runtime.bodies.release(self.caller.request.state.request_id)
+        return begun if isinstance(begun, str) else await runtime.heavy.run(begun)
 
     def _parse(self, body: bytes) -> str | tuple[Parsed, Ticket | None, int]:
         """The id of the job that this request made before; or else the request, with its datasets' size."""

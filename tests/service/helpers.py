@@ -26,6 +26,7 @@ class Service:
     url: str
     settings: object
     database: Database
+    runtime: object
 
 
 @contextmanager
@@ -43,12 +44,13 @@ def new_database(stack):
 
 @contextmanager
 def serve(settings):
-    server = uvicorn.Server(uvicorn.Config(create_app(settings), log_config=None, access_log=False))
+    app = create_app(settings)
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
-        service = Service(url, settings, Database(settings.database_url))
+        service = Service(url, settings, Database(settings.database_url), app.state.runtime)
         yield service
         server.should_exit = True
         thread.join(10)

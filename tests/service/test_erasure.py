@@ -1,6 +1,11 @@
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from stanward_core import operations
+from stanward_core.errors import ConflictError
 from tests.service.helpers import COLUMNS, EXAMPLE, count_rows, problem, queue_fit, upload
 
 
@@ -31,6 +36,28 @@ def test_an_erased_fit_leaves_no_row_and_no_longer_predicts(idle, owner, card):
     assert erased["datasets"] == [forecast["request"]["data"]["dataset"]]
     assert count_rows(idle.database) == before
     problem(owner.post(path, json=EXAMPLE.prediction), 404)
+
+
+def test_an_erased_fit_leaves_the_cache_too(idle, owner, imported):
+    def read_until_gone():
+        for _ in range(200):
+            idle.runtime.fits.get(imported)
+            time.sleep(0.05)
+
+    idle.runtime.fits.get(imported)
+    owner.delete(f"/v1/jobs/{imported}")
+    with pytest.raises(ConflictError):
+        read_until_gone()
+
+
+def test_predictions_that_race_an_erasure_leave_nothing_behind(owner, imported):
+    path = f"/v1/fits/{imported}/predictions"
+    with ThreadPoolExecutor(6) as pool:
+        posts = [pool.submit(owner.post, path, json=EXAMPLE.prediction) for _ in range(24)]
+        posts[3].result()
+        assert owner.delete(f"/v1/jobs/{imported}?cascade=true").status_code == 200
+    assert {post.result().status_code for post in posts} <= {201, 404, 409}
+    assert owner.get("/v1/jobs").json()["items"] == owner.get("/v1/datasets").json()["items"] == []
 
 
 def test_inline_rows_go_with_the_last_job_that_uses_them_and_uploads_stay(owner):

@@ -9,7 +9,7 @@ import pytest
 from stanward_service import submission
 from stanward_service.caller import wait_seconds
 from stanward_service.routes import fits
-from tests.service.helpers import CSV, EXAMPLE, finished, problem, queue_fit
+from tests.service.helpers import CSV, EXAMPLE, finished, problem, queue_fit, upload
 
 
 def test_a_queued_fit_keeps_its_request_without_its_rows(owner):
@@ -26,6 +26,11 @@ def test_a_queued_fit_keeps_its_request_without_its_rows(owner):
     assert list(job["request"]["data"]) == ["dataset"]
     dataset = owner.get(f"/v1/datasets/{job['request']['data']['dataset']}").json()
     assert (dataset["source"], dataset["rows"]) == ("inline", len(body["data"]["rows"]))
+
+
+def test_a_small_request_may_name_a_large_dataset(owner):
+    dataset = upload(owner, json.dumps(EXAMPLE.fit["data"]["rows"] * 10))
+    assert queue_fit(owner, data={"dataset": dataset})["request"]["data"] == {"dataset": dataset}
 
 
 def test_an_unfinished_fit_cannot_be_used(owner):

@@ -1,8 +1,9 @@
 import socket
+from threading import Timer
 
 from sqlalchemy import make_url, text
 
-from stanward_service import runtime
+from stanward_service import runtime, submission
 from tests.service.helpers import EXAMPLE, new_owner, problem, queue_fit, serve
 
 
@@ -10,7 +11,7 @@ def test_a_whole_stack_is_ready(api):
     assert api.get("/readyz").json() == {"status": "ready", "workers": {"fits": 1, "predictions": 1}}
 
 
-def test_without_postgres_replies_are_503_until_it_is_back(stack, idle, owner):
+def test_without_postgres_replies_are_503_until_it_is_back(stack, idle, owner, monkeypatch):
     job = queue_fit(owner)
     name = make_url(idle.settings.database_url).database
     with stack.database.reader() as connection:
@@ -30,6 +31,11 @@ def test_without_postgres_replies_are_503_until_it_is_back(stack, idle, owner):
         finally:
             connection.execute(text(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true"))
     assert owner.get(f"/v1/jobs/{job['id']}").json() == job
+
+    monkeypatch.setattr(submission, "SLOW_POLL_SECONDS", 60)
+    Timer(1.5, owner.post, [f"/v1/jobs/{job['id']}/cancel"]).start()
+    woken = owner.get(f"/v1/jobs/{job['id']}", headers={"Prefer": "wait=60"}, timeout=30)
+    assert woken.json()["status"] == "cancelled"
 
 
 def test_a_postgres_that_does_not_answer_gives_503(idle, owner, monkeypatch):
