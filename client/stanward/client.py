@@ -105,6 +105,8 @@ class Client:
 
     def job(self, id_or_name: str) -> Job:
         """The job with this id, or else the newest fit with this name."""
+        if not id_or_name:
+            raise InputError("The job's id or name is empty.")
         try:
             return self._wrap(self._connection.get(route("jobs", id_or_name)))
         except (NotFoundError, InputError):

@@ -88,6 +88,8 @@ def submit(
 
 
 def _without_nan(row: Mapping[str, Any]) -> dict[str, Any]:
+    """JSON has one empty value, where NumPy and pandas have three."""
     return {
-        name: None if isinstance(value, float) and value != value else value for name, value in row.items()
+        name: None if not isinstance(value, str) and str(value) in ("nan", "NaT", "<NA>") else value
+        for name, value in row.items()
     }

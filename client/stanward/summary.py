@@ -64,4 +64,4 @@ def _account(data: dict[str, Any]) -> list[str]:
         column = f"{each['column']}: " if each["column"] else ""
         count = "" if each["count"] is None else f" ({format_value(each['count'])})"
         lines.append(f"  {column}{each['change']}{count}")
-    return lines + ([f"  Time 0: {data['time_origin']}"] if data.get("time_origin") else [])
+    return lines + ([f"  Time origin: {data['time_origin']}"] if data.get("time_origin") else [])

@@ -38,11 +38,16 @@ def test_every_kind_of_data_gives_the_same_forecast_in_its_own_kind_of_frame(fit
         pd.testing.assert_frame_equal(table, expected.to_pandas(), check_dtype=False)
 
 
+def test_an_empty_row_does_not_turn_pandas_ids_into_decimals(fit, study):
+    data = study.new.to_pandas().assign(patient=7).reindex([0, 1, 2])
+    assert set(fit.predict(data, times=[180]).table()["patient"]) == {"7"}
+
+
 def test_rows_may_hold_nan_and_numpy_numbers(fit, study, new):
     outcome = study.model["columns"]["outcome"]
     row = new.row(0, named=True) | {"day": np.int64(90)}
-    with_nan, with_none = (fit.predict([row | {outcome: empty}]).rows() for empty in (np.nan, None))
-    assert with_nan == with_none
+    with_nan, *others = (fit.predict([row | {outcome: empty}]).rows() for empty in (np.nan, pd.NA, None))
+    assert others == [with_nan] * 2
     assert with_nan[0]["time"] == 90
 
 

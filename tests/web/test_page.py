@@ -212,6 +212,21 @@ def test_an_unconverged_fit_and_its_imported_card_say_so(page, stack, key, tmp_p
     expect(form.get_by_role("img")).to_have_count(0)
 
 
+def test_the_form_asks_for_a_column_that_only_the_family_knows_of(page, stack, key):
+    client = Client(stack.url, key)
+    example = client.example("progression")
+    model = {"family": "progression", "columns": example.model["columns"], "serial": "none"}
+    curve = {"type": "cosine", "terms": 1, "start": 0, "end": "planned_end"}
+    fit = client.fit(example.data.with_columns(planned_end=700), model | {"curve": curve}, seed=1)
+    page.goto(f"{stack.url}/#/fits/{fit.id}")
+    form = section(page, "Forecast a new patient")
+    form.get_by_label("Times to forecast").fill("90")
+    press(form, "Forecast")
+    expect(form.get_by_label("planned_end")).to_be_focused()
+    page.keyboard.type("700\n")
+    wait_for_plot(form)
+
+
 def test_the_page_allows_only_its_own_scripts(api):
     assert "default-src 'none'; script-src 'self';" in api.get("/").headers["content-security-policy"]
     assert api.get("/static/absent.js").status_code == 404

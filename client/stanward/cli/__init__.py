@@ -27,7 +27,10 @@ The commands talk to the running local stack, or to STANWARD_URL with STANWARD_A
 
 
 class Commands(click.Group):
-    """Turns the client's errors into a message and an exit code."""
+    """Lists commands in the order given, and turns the client's errors into a message and an exit code."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -49,7 +52,7 @@ class Commands(click.Group):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     commands = [
-        each for module in (admin, analyse, exchange, manage) for each in module.group.commands.values()
+        each for module in (analyse, manage, exchange, admin) for each in module.group.commands.values()
     ]
     settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
     root = Commands(commands=commands, help=HELP, context_settings=settings)

@@ -28,7 +28,8 @@ async function send(path, options = {}, key = null) {
   try {
     reply = await fetch(`v1/${path}`, { ...options, headers });
   } catch {
-    const hint = options.body instanceof File ? " If the file has changed since you chose it, choose it again." : "";
+    const hint =
+      options.body instanceof File ? " If the file has changed since you chose it, choose it again." : "";
     throw new ApiError({ detail: `The service did not answer.${hint}` }, 503);
   }
   if (reply.ok) return reply;

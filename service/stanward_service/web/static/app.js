@@ -16,7 +16,8 @@ function signInView() {
     await signIn(key.value.trim());
     await show();
   };
-  const hint = "Run “stanward key” on the service’s machine, or ask whoever runs it. This tab keeps it until closed.";
+  const hint =
+    "Run “stanward key” on the service’s machine, or ask whoever runs it. This tab keeps it until closed.";
   const form = alert.form(enter, field("API key", key, hint), alert.element, submitButton("Sign in"));
   const lead = el("p", { class: "lead" }, "Fit Bayesian models to patient data, and forecast new patients.");
   return el("div", { class: "narrow" }, el("h1", {}, "Welcome"), lead, card("Your key", form));
@@ -38,12 +39,16 @@ async function show() {
   const { signal } = (leaving = new AbortController());
   const navigation = document.querySelector("nav");
   navigation.hidden = !hasKey();
-  for (const link of navigation.children) link.ariaCurrent = link.hash === (location.hash || "#/") ? "page" : null;
+  for (const link of navigation.children)
+    link.ariaCurrent = link.hash === (location.hash || "#/") ? "page" : null;
   let view;
   try {
     view = await chooseView(signal);
   } catch (error) {
-    view = [el("h1", {}, "That did not work"), el("p", { class: "notice bad", role: "alert" }, error.message)];
+    view = [
+      el("h1", {}, "That did not work"),
+      el("p", { class: "notice bad", role: "alert" }, error.message),
+    ];
   }
   if (signal.aborted) return;
   const heading = fill(main, view).querySelector("h1");

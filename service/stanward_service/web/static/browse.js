@@ -10,12 +10,17 @@ export function plotBrowser(job, picksPatients = false) {
   if (!names.length) return null;
   const alert = alertBox();
   const frame = el("div", { class: "frame" });
-  const buttons = names.map((name) => el("button", { type: "button", onclick: () => show(name) }, words(name)));
-  const ids = el("input", { type: "text", autocomplete: "off", placeholder: "Ids, with commas between" });
+  const buttons = names.map((name) =>
+    el("button", { type: "button", onclick: () => show(name) }, words(name)),
+  );
+  const ids = el("input", { type: "text", autocomplete: "off", placeholder: "id, id" });
   let shown;
 
   async function show(name) {
-    const patients = ids.value.split(",").map((id) => id.trim()).filter(Boolean);
+    const patients = ids.value
+      .split(",")
+      .map((id) => id.trim())
+      .filter(Boolean);
     const asked = (shown = { name, patients });
     buttons.forEach((button, index) => button.setAttribute("aria-pressed", names[index] === name));
     frame.setAttribute("aria-busy", "true");
@@ -50,7 +55,14 @@ export function tableBrowser(job, family, opened = null) {
     );
     const about = family.tables[name]?.replace(/`([^`]*)`/g, "“$1”");
     const ontoggle = () => {
-      if (!body.children.length) fill(body, about ? el("p", {}, about) : null, resultTable(job, name), el("p", {}, csv), alert.element);
+      if (!body.children.length)
+        fill(
+          body,
+          about ? el("p", {}, about) : null,
+          resultTable(job, name),
+          el("p", {}, csv),
+          alert.element,
+        );
     };
     const summary = el("summary", {}, words(name), " ", el("span", { class: "muted" }, count(total, "row")));
     return el("details", { ontoggle, open: name === opened }, summary, body);

@@ -2,7 +2,15 @@
 
 import { el, fill } from "./dom.js";
 import { words } from "./format.js";
-import { alternatives, choiceControl, choicesOf, combine, controlFor, group, hintOf } from "./schema-controls.js";
+import {
+  alternatives,
+  choiceControl,
+  choicesOf,
+  combine,
+  controlFor,
+  group,
+  hintOf,
+} from "./schema-controls.js";
 
 // A model's `columns`: one column or several for each role.
 export function rolesControl(schema, root, columns, usual) {
@@ -39,13 +47,19 @@ export function covariatesControl(schema, root, columns) {
     if (!made.has(column)) {
       const controls = new Map(settings.map(([name, each]) => [name, controlFor(name, each, root)]));
       const elements = [...controls.values()].map((control) => control.element);
-      made.set(column, { ...combine(controls), element: group(column, null, el("div", { class: "row" }, elements)) });
+      made.set(column, {
+        ...combine(controls),
+        element: group(column, null, el("div", { class: "row" }, elements)),
+      });
     }
     return made.get(column);
   }
 
   function showSettings() {
-    fill(details, (ticks.get() ?? []).map((column) => settingsOf(column).element));
+    fill(
+      details,
+      (ticks.get() ?? []).map((column) => settingsOf(column).element),
+    );
   }
 
   ticks.element.append(details);

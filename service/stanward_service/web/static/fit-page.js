@@ -41,7 +41,11 @@ function progressCard(job) {
   const bar = el("progress", { max: 1, "aria-label": "Progress of the fit" });
   const stage = el("p");
   const cancel = alert.button("Cancel the fit", () => post(`jobs/${job.id}/cancel`, {}));
-  const note = el("p", { class: "muted" }, "You can leave this page. The fit goes on, and is listed under Your fits.");
+  const note = el(
+    "p",
+    { class: "muted" },
+    "You can leave this page. The fit goes on, and is listed under Your fits.",
+  );
   function show({ progress, status }) {
     const fraction = progress?.fraction;
     if (fraction) bar.value = fraction;
@@ -53,7 +57,8 @@ function progressCard(job) {
 
 function failure(job) {
   const alert = alertBox();
-  const message = job.status === "failed" ? `The fit failed. ${new ApiError(job.error).message}` : "The fit was cancelled.";
+  const message =
+    job.status === "failed" ? `The fit failed. ${new ApiError(job.error).message}` : "The fit was cancelled.";
   return [problem(message), el("p", {}, eraseButton(job, alert)), alert.element];
 }
 
@@ -74,8 +79,11 @@ function result(job, family, signal) {
 
 function downloads(job, family, latestForecast) {
   const alert = alertBox();
-  const file = (label, path, name) => alert.button(label, async () => save(await download(`fits/${job.id}/${path}`), name));
-  const report = alert.button("Download the report", async () => save(await buildReport(job, family, latestForecast()), "report.html"));
+  const file = (label, path, name) =>
+    alert.button(label, async () => save(await download(`fits/${job.id}/${path}`), name));
+  const report = alert.button("Download the report", async () =>
+    save(await buildReport(job, family, latestForecast()), "report.html"),
+  );
   report.className = "primary";
   const buttons = [
     report,
@@ -92,7 +100,8 @@ function downloads(job, family, latestForecast) {
 
 function eraseButton(job, alert) {
   const button = alert.button("Erase this fit", async () => {
-    if (!confirm("Erase this fit and every forecast and evaluation made from it? This cannot be undone.")) return;
+    if (!confirm("Erase this fit and every forecast and evaluation made from it? This cannot be undone."))
+      return;
     await erase(`jobs/${job.id}?cascade=true`);
     location.hash = "#/fits";
   });

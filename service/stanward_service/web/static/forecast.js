@@ -15,18 +15,28 @@ export function forecastCard(fit, family, signal) {
   const despite = el("input", { type: "checkbox", required: true });
   const { diagnostics } = fit.result;
   let latest = null;
+  let edits = 0;
 
   async function forecast(patient) {
     // A forecast must never stand beside inputs that it was not made from.
-    clear();
+    const asked = clear();
     const rows = patient.rows();
     const request = { data: { rows }, allow_unconverged: despite.checked };
     if (patient.hasTimes) {
       request.times = parseNumbers(times.value, "Times to forecast");
       request.thresholds = parseNumbers(thresholds.value, "Thresholds");
     }
-    const job = await follow(await post(`fits/${fit.id}/predictions`, request), signal);
-    if (job.status !== "succeeded") throw new ApiError(job.error ?? { detail: "The forecast was cancelled." });
+    const started = await post(`fits/${fit.id}/predictions`, request).catch((error) => {
+      // A model can name columns in options that only its family understands.
+      const added = patient.ask(error.problem?.column);
+      if (!added) throw error;
+      added.focus();
+      throw new Error(`This model also needs “${error.problem.column}”. Fill it in above.`);
+    });
+    const job = await follow(started, signal);
+    if (asked !== edits) return;
+    if (job.status !== "succeeded")
+      throw new ApiError(job.error ?? { detail: "The forecast was cancelled." });
     latest = { job, rows };
     const heading = el("h3", { tabindex: -1 }, "Forecast");
     fill(
@@ -44,6 +54,7 @@ export function forecastCard(fit, family, signal) {
   function clear() {
     latest = null;
     fill(output);
+    return ++edits;
   }
 
   alert.run(async () => {
@@ -56,12 +67,17 @@ export function forecastCard(fit, family, signal) {
       () => forecast(patient),
       patient.element,
       patient.hasTimes ? el("div", { class: "grid" }, asked) : null,
-      diagnostics.converged ? null : el("label", { class: "notice bad" }, despite, " Forecast although the fit did not converge"),
+      diagnostics.converged
+        ? null
+        : el("label", { class: "notice bad" }, despite, " Forecast although the fit did not converge"),
       submitButton("Forecast"),
     );
     form.addEventListener("input", clear);
     fill(entry, form);
   });
-  const element = card("Forecast a new patient", el("div", { class: "split" }, el("div", {}, entry, alert.element), output));
+  const element = card(
+    "Forecast a new patient",
+    el("div", { class: "split" }, el("div", {}, entry, alert.element), output),
+  );
   return { element, latest: () => latest };
 }

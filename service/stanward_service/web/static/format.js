@@ -7,7 +7,8 @@ export function words(name) {
 
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
-export const moment = (text) => new Date(text).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const moment = (text) =>
+  new Date(text).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 export function cell(value, column = "") {
   if (value == null) return "";
@@ -21,7 +22,10 @@ export function cell(value, column = "") {
 }
 
 export function parseNumbers(text, label) {
-  const numbers = text.split(/[\s,;]+/).filter(Boolean).map(Number);
+  const numbers = text
+    .split(/[\s,;]+/)
+    .filter(Boolean)
+    .map(Number);
   if (!numbers.every(Number.isFinite)) throw new Error(`${label}: give numbers, with commas between them.`);
   return numbers;
 }

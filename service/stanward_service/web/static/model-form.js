@@ -14,15 +14,20 @@ export function modelForm(family, columns, example = {}) {
     if (["family", "prior_card"].includes(name)) continue;
     const required = root.required.includes(name);
     const control =
-      name === "columns" ? rolesControl(schema, root, columns, usual.columns)
-      : name === "covariates" ? covariatesControl(schema, root, columns)
-      : controlFor(name, schema, root, required);
+      name === "columns"
+        ? rolesControl(schema, root, columns, usual.columns)
+        : name === "covariates"
+          ? covariatesControl(schema, root, columns)
+          : controlFor(name, schema, root, required);
     if (!control) continue;
     controls.set(name, control);
-    if (!["columns", "covariates"].includes(name)) (required || name in usual ? main : more).push(control.element);
+    if (!["columns", "covariates"].includes(name))
+      (required || name in usual ? main : more).push(control.element);
   }
 
-  const unshown = Object.entries(example).filter(([name, value]) => name !== "family" && !controls.get(name)?.set(value));
+  const unshown = Object.entries(example).filter(
+    ([name, value]) => name !== "family" && !controls.get(name)?.set(value),
+  );
   // The JSON may give what a required control asks for.
   const oninput = () => (extra.form.noValidate = Boolean(extra.value.trim()));
   const extra = el("textarea", { rows: 3, spellcheck: "false", oninput });
@@ -52,11 +57,18 @@ export function modelForm(family, columns, example = {}) {
     el("summary", {}, "More options"),
     el("div", { class: "grid" }, more),
     field("Prior card", priorCard, "Another study’s model card, to borrow strength from."),
-    field("More of the model", extra, "As JSON, for what has no control here, such as “priors”. It overrides them."),
+    field(
+      "More of the model",
+      extra,
+      "As JSON, for what has no control here, such as “priors”. It overrides them.",
+    ),
   );
   const [roles, covariates] = [controls.get("columns"), controls.get("covariates")];
   const withholdTaken = () => [roles, covariates].forEach((control) => control?.withhold(roles.taken()));
   roles.element.addEventListener("change", withholdTaken);
   withholdTaken();
-  return { element: [roles.element, el("div", { class: "grid wide" }, main), covariates?.element, options], read };
+  return {
+    element: [roles.element, el("div", { class: "grid wide" }, main), covariates?.element, options],
+    read,
+  };
 }

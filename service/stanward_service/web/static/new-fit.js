@@ -67,15 +67,29 @@ export async function newFit(signal) {
 
   function showMapping(example) {
     const family = families[radios.findIndex((radio) => radio.checked)];
-    if (!dataset || !family) return fill(mapping, el("p", { class: "muted" }, "First choose a file and a family."));
-    const form = modelForm(family, dataset.columns.map((column) => column.name), example);
+    if (!dataset || !family)
+      return fill(mapping, el("p", { class: "muted" }, "First choose a file and a family."));
+    const form = modelForm(
+      family,
+      dataset.columns.map((column) => column.name),
+      example,
+    );
     async function start() {
-      const request = { name: name.value.trim() || null, data: { dataset: dataset.id }, ...(await form.read()) };
+      const request = {
+        name: name.value.trim() || null,
+        data: { dataset: dataset.id },
+        ...(await form.read()),
+      };
       const job = await post("fits", request);
       dataset = null;
       location.hash = `#/fits/${job.id}`;
     }
-    const ending = el("div", { class: "ending" }, field("Name of the fit", name), submitButton("Fit the model"));
+    const ending = el(
+      "div",
+      { class: "ending" },
+      field("Name of the fit", name),
+      submitButton("Fit the model"),
+    );
     fill(fitAlert.element);
     fill(mapping, fitAlert.form(start, form.element, ending, fitAlert.element));
   }
@@ -104,7 +118,14 @@ export async function newFit(signal) {
 }
 
 function describe(dataset) {
-  const dropped = dataset.dropped.map((each) => ` Left out ${count(each.rows, "row")}: ${each.reason}.`).join("");
+  const dropped = dataset.dropped
+    .map((each) => ` Left out ${count(each.rows, "row")}: ${each.reason}.`)
+    .join("");
   const size = `${count(dataset.rows, "row")} and ${count(dataset.columns.length, "column")}.${dropped}`;
-  return el("details", { class: "read" }, el("summary", {}, `Read ${size}`), table(dataset.columns, "Columns"));
+  return el(
+    "details",
+    { class: "read" },
+    el("summary", {}, `Read ${size}`),
+    table(dataset.columns, "Columns"),
+  );
 }

@@ -41,7 +41,10 @@ async function plots(job) {
 }
 
 async function forecastSection({ job, rows }, fit) {
-  const tables = Object.keys(job.result.tables).map((name) => [el("h3", {}, words(name)), show.resultTable(job, name)]);
+  const tables = Object.keys(job.result.tables).map((name) => [
+    el("h3", {}, words(name)),
+    show.resultTable(job, name),
+  ]);
   return card(
     "Forecast of a new patient",
     show.warnings(job.result.diagnostics, fit.result.diagnostics.warnings),
@@ -55,6 +58,8 @@ async function forecastSection({ job, rows }, fit) {
 
 function provenance({ id, request, versions }) {
   const model = { ...request.model, prior_card: request.model.prior_card ? "(left out here)" : undefined };
-  const given = Object.entries({ ...model, ...request.sampler, ...versions, fit: id }).filter(([, value]) => value != null);
+  const given = Object.entries({ ...model, ...request.sampler, ...versions, fit: id }).filter(
+    ([, value]) => value != null,
+  );
   return given.map(([name, value]) => `${name}: ${JSON.stringify(value)}`).join("\n");
 }

@@ -36,7 +36,9 @@ export function controlFor(name, schema, root, required = false) {
 }
 
 export function choiceControl(label, schema, choices, required) {
-  const shown = choices.map((choice) => (typeof choice === "boolean" ? (choice ? "yes" : "no") : String(choice)));
+  const shown = choices.map((choice) =>
+    typeof choice === "boolean" ? (choice ? "yes" : "no") : String(choice),
+  );
   const standard = choices.indexOf(schema.default);
   const input = select(shown, standard < 0 ? (required ? "Choose…" : "(default)") : null);
   input.required = required;
@@ -75,7 +77,10 @@ function groupControl(label, schema, root) {
   const controls = new Map(parts.filter(([, control]) => control));
   if (!controls.size || (schema.required ?? []).some((name) => !controls.has(name))) return null;
   const elements = [...controls.values()].map((control) => control.element);
-  return { ...combine(controls), element: group(label, hintOf(schema), el("div", { class: "grid" }, elements)) };
+  return {
+    ...combine(controls),
+    element: group(label, hintOf(schema), el("div", { class: "grid" }, elements)),
+  };
 }
 
 export const group = (label, hint, ...children) =>
@@ -89,6 +94,7 @@ export function combine(controls) {
       const kept = given.filter(([, value]) => value !== undefined);
       return kept.length ? Object.fromEntries(kept) : undefined;
     },
-    set: (value) => isObject(value) && Object.entries(value).every(([name, each]) => controls.get(name)?.set(each)),
+    set: (value) =>
+      isObject(value) && Object.entries(value).every(([name, each]) => controls.get(name)?.set(each)),
   };
 }
