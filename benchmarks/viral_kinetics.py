@@ -7,68 +7,52 @@ The file has columns person, day and ct, with 40 for a negative. The default is 
 """
 
 import argparse
-import json
-import os
-import subprocess
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from benchmarks.peers import ONE_THREAD, python_peer
+from benchmarks.nutpie_peer import sample_with_nutpie
 from benchmarks.report import print_table, rate
 from stanward_core.families.viral_kinetics.simulate import PUBLISHED
 from stanward_core.inference.diagnostics import mixing_table
 from stanward_core.inference.engine import Nuts
-from stanward_core.settings import Settings
 from stanward_workers.cmdstan import CmdStan
-from stanward_workers.toolchain import find_toolchain
-from validation.viral_studies import fit, infected
+from validation.viral_studies import by_name, fit, infected
 
 PLAIN = Path(__file__).with_name("viral_plain.stan")
 NAMES = list(PUBLISHED)
 
 
-def plain_inputs(rows):
-    """The data, and a fair start: the published values, with each person's peak at their lowest Ct."""
+def plain_data(rows):
     person = np.unique(rows["person"].to_numpy(), return_inverse=True)[1] + 1
     data = {"n_people": int(person.max()), "n_swabs": len(rows), "person": person.tolist(), "lod": 40}
-    lowest = rows.sort("person", "ct", "day").unique("person", keep="first", maintain_order=True)["day"]
-    zeros = dict.fromkeys(("rise_z", "peak_z", "decline_z"), np.zeros(len(lowest)))
-    start = PUBLISHED | {"peak_day": lowest.to_numpy() + 0.01} | zeros
-    return data | rows.select("day", "ct").to_dict(as_series=False), start
+    return data | rows.select("day", "ct").to_dict(as_series=False)
 
 
-def run_stanward(rows):
-    fitted, _ = fit(rows)
-    return fitted.population, fitted.diagnostics.cpu_seconds, fitted.diagnostics.divergences
+def plain_start(result):
+    """Stanward's medians. From other starts, the plain program's chains stay in minor modes."""
+    start = {name: by_name(result)[name]["median"] for name in NAMES}
+    people = {name: column.to_numpy() for name, column in result.tables["patients"].to_dict().items()}
+    traits = {
+        "rise_log": np.log(people["rise"]),
+        "peak": people["peak"],
+        "decline_log": np.log(people["decline"]),
+    }
+    for trait, values in traits.items():
+        start[f"{trait.removesuffix('_log')}_z"] = (values - start[f"{trait}_mean"]) / start[f"{trait}_sd"]
+    return start | {"peak_day": people["peak_day"]}
 
 
-def run_cmdstan(rows):
-    data, start = plain_inputs(rows)
+def run_cmdstan(data, start, chains=4, draws=1000):
     engine = CmdStan(cores=1)
     began = engine.cpu_seconds()
-    draws = engine.sample(str(PLAIN), data, Nuts([start], warmup=1000, draws=1000, seed=1))
-    return draws.variables, engine.cpu_seconds() - began, draws.divergences
+    drawn = engine.sample(str(PLAIN), data, Nuts([start], warmup=draws, draws=draws, chains=chains, seed=1))
+    return drawn.variables, engine.cpu_seconds() - began, drawn.divergences
 
 
-def run_nutpie(rows):
-    data, start = plain_inputs(rows)
-    start["false_negative_rate"] /= 1 - start["false_negative_rate"]
-    logged = ("false_negative_rate", "sigma", "_sd")
-    unconstrained = np.hstack(
-        [np.log(value) if name.endswith(logged) else value for name, value in start.items()]
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        given, saved = Path(folder) / "given.json", Path(folder) / "draws.npz"
-        given.write_text(json.dumps({"data": data, "start": unconstrained.tolist(), "names": NAMES}))
-        command = [python_peer(), "-P", Path(__file__).with_name("viral_nutpie.py"), PLAIN, given, saved]
-        subprocess.run(
-            command, env=os.environ | find_toolchain(Settings()).environment() | ONE_THREAD, check=True
-        )
-        draws = dict(np.load(saved))
-    return draws, float(draws["seconds"]), int(draws["divergences"])
+def as_run(fitted):
+    return fitted.population, fitted.diagnostics.cpu_seconds, fitted.diagnostics.divergences
 
 
 def measure(draws, seconds, divergences):
@@ -84,8 +68,13 @@ def measure(draws, seconds, divergences):
 
 
 def compare(rows):
-    peers = {"plain program, CmdStan": run_cmdstan, "plain program, nutpie": run_nutpie}
-    runs = {name: run(rows) for name, run in ({"Stanward": run_stanward} | peers).items()}
+    fitted, result = fit(rows)
+    data, start = plain_data(rows), plain_start(result)
+    runs = {
+        "Stanward": as_run(fitted),
+        "plain program, CmdStan": run_cmdstan(data, start),
+        "plain program, nutpie": sample_with_nutpie(PLAIN.read_text(), data, start),
+    }
     ours, table = runs["Stanward"][0], []
     for sampler, (draws, *cost) in runs.items():
         row = measure(draws, *cost)
@@ -106,7 +95,7 @@ def main():
     rng = np.random.default_rng(2024)
     if options.sizes:
         print_table(
-            [{"people": size, **measure(*run_stanward(infected(rng, size)))} for size in options.sizes]
+            [{"people": size, **measure(*as_run(fit(infected(rng, size))[0]))} for size in options.sizes]
         )
     else:
         compare(pl.read_csv(options.file) if options.file else infected(rng, 92))

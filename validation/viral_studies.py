@@ -31,7 +31,9 @@ def predict(fitted, rows, **options):
 
 
 def score(fitted, rows, **options):
-    return operations.run_evaluation(fitted, EvaluationRequest(data=SOURCE, **options), study(rows), None)
+    return operations.run_evaluation(
+        fitted, EvaluationRequest(data=SOURCE, **options), study(rows), CmdStan()
+    )
 
 
 def infected(rng, people, *arguments, prefix="P", **options):

@@ -19,10 +19,10 @@ def cautions(stored: Stored) -> list[str]:
             f"Only {rises_seen.sum()} of {len(cohort)} people were surely swabbed before their peak, "
             "so the rise, the peak and the duration rest largely on the priors."
         )
-    if abs(curves.onset.mean() - onset_mean) > onset_sd * max(0.6, 3 / np.sqrt(len(cohort))):
+    if abs(curves.onset.mean() - onset_mean) > onset_sd * max(0.7, 3 / np.sqrt(len(cohort))):
         found.append(
             f"Infections start around day {curves.onset.mean():.0f}, but the onset's prior centres on day "
-            f"{onset_mean:g}, which biases the rise and the peak. Give a prior for onset that suits the study."
+            f"{onset_mean:g}, which biases the rise and the peak. Give a prior for onset that suits them."
         )
     sparse = cohort.swabs.positive.sum() < _FEWEST_POSITIVES_EACH * len(cohort)
     if sparse and "sigma" not in model.priors and not model.prior_card:

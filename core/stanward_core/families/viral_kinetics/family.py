@@ -47,7 +47,7 @@ class ViralKinetics(Family[ViralModel, Design]):
         "contrasts": "The differences between those groups.",
         "reference": "This study beside the reference values in the request.",
         "conflicts": "Where this study agrees with its prior card, and where it let go.",
-        "predictions": "A future swab's Ct, its chance of being positive, and the chance of being past the peak.",
+        "predictions": "A future swab's Ct, and the chances of a positive and of being past the peak.",
         "thresholds": "The chance that Ct has climbed back past each threshold, at each time.",
         "crossings": "The day when Ct climbs back past each threshold, and the days left until then.",
         "scenarios": "The predictions with covariates changed.",

@@ -11,14 +11,17 @@ from stanward_core.plots import style
 
 Source = PlotSource[ViralModel, Design]
 CURVE, NEGATIVE, FUTURE = style.COLOURS[:3]
+_COLUMNS = 4
 
 
 def trajectories(source: Source) -> Figure:
-    return _people(source, "Each person's Ct curve", None)
+    return _people(source, "Each person's Ct curve", None, [])
 
 
 def forecast(source: Source) -> Figure:
-    return _people(source, "Forecast of Ct", source.table("predictions"))
+    thresholds = source.table("crossings")["threshold"].unique().sort()
+    below_limit = thresholds.filter(thresholds < source.fit.design.lod).to_list()
+    return _people(source, "Forecast of Ct", source.table("predictions"), below_limit)
 
 
 def still_positive(source: Source) -> Figure:
@@ -33,11 +36,11 @@ def still_positive(source: Source) -> Figure:
     return figure
 
 
-def _people(source: Source, title: str, predictions: pl.DataFrame | None) -> Figure:
+def _people(source: Source, title: str, predictions: pl.DataFrame | None, thresholds: list[float]) -> Figure:
     fitted, swabs = source.table("fitted"), source.table("swabs")
     ids = fitted["patient"].unique(maintain_order=True).to_list()
     shown = style.pick_patients(ids, source.patients, limits.PLOTTED_PATIENTS if source.patients else 12)
-    figure, panels = style.panels(len(shown), sharey=True)
+    figure, panels = style.panels(len(shown), columns=_COLUMNS, sharey=True)
     columns = source.fit.model.columns
     for patient, axes in zip(shown, panels, strict=True):
         own = pl.col("patient") == patient
@@ -45,10 +48,14 @@ def _people(source: Source, title: str, predictions: pl.DataFrame | None) -> Fig
         _swabs(axes, swabs.filter(own))
         if predictions is not None:
             _future_swabs(axes, predictions.filter(own))
+        for threshold in thresholds:
+            axes.axhline(threshold, color=style.COLOURS[3], linewidth=1, linestyle=":", label="Threshold")
         axes.axhline(source.fit.design.lod, color=style.MUTED, linewidth=0.8, zorder=1)
-        axes.set(title=style.shorten(patient, 22), xlabel="Day")
+        axes.set_title(style.shorten(patient, 22))
         if (place := axes.get_subplotspec()) and place.is_first_col():
             axes.set_ylabel(f"{style.shorten(columns.outcome, 16)} (more virus ↑)")
+    for axes in panels[-_COLUMNS:]:
+        axes.set_xlabel("Day")
     panels[0].invert_yaxis()
     figure.suptitle(title)
     style.legend(figure)

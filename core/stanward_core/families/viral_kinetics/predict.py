@@ -103,11 +103,9 @@ class Forecast:
         extra = np.flatnonzero(~np.isin(self.times, reading.visits.time[rows]))
         time = np.concatenate([reading.visits.time[rows], self.times[extra]])
         # Where no row says otherwise, a person stays with the assay of their last swab.
-        last_limit = (
-            lod
-            if not isinstance(self.histories.stored.fit.model.lod, str)
-            else [lod, *self.histories.swabs(person).limit][-1]
-        )
+        earlier = self.histories.swabs(person).limit
+        by_column = isinstance(self.histories.stored.fit.model.lod, str)
+        last_limit = earlier[-1] if by_column and len(earlier) else lod
         limit = np.concatenate(
             [np.nan_to_num(reading.swabs.limit[rows], nan=last_limit), np.full(len(extra), last_limit)]
         )
@@ -130,10 +128,12 @@ class Forecast:
             | {"effective_draws": [float(outlook.effective)]},
             "fitted": fitted_curve(outlook.curves[::4], swabs, options.level),
             "swabs": {"time": swabs.time, "ct": swabs.ct, "limit": swabs.limit, "positive": swabs.positive},
+            "crossings": _crossings(
+                outlook, swabs, options.thresholds or [outlook.curves.lod], options.level
+            ),
         }
         if options.thresholds:
             tables["thresholds"] = _thresholds(each[0], time, limit, options.thresholds)
-            tables["crossings"] = _crossings(outlook, swabs, options)
         if options.scenarios:
             names = np.repeat([scenario.name for scenario in options.scenarios], len(time))
             joined = {name: np.concatenate([own[name] for own in forecasts[1:]]) for name in forecasts[0]}
@@ -200,12 +200,12 @@ def _thresholds(outlook: Outlook, time: Floats, limit: Floats, thresholds: list[
     }
 
 
-def _crossings(outlook: Outlook, swabs: Swabs, options: PredictionOptions) -> Columns:
-    day = np.stack([outlook.curves.climbs_past(ct) for ct in options.thresholds])
-    days, now = interval(day, options.level), swabs.time[-1] if len(swabs) else 0
+def _crossings(outlook: Outlook, swabs: Swabs, thresholds: list[float], level: float) -> Columns:
+    day = np.stack([outlook.curves.climbs_past(ct) for ct in thresholds])
+    days, now = interval(day, level), swabs.time[-1] if len(swabs) else 0
     return {
-        "threshold": options.thresholds,
-        "probability_reached": [np.mean(outlook.curves.peak < ct) for ct in options.thresholds],
+        "threshold": thresholds,
+        "probability_reached": [np.mean(outlook.curves.peak < ct) for ct in thresholds],
         **days,
         **{f"days_left_{name}": np.maximum(value - now, 0) for name, value in days.items()},
     }

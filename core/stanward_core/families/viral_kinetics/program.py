@@ -50,7 +50,7 @@ class Problem:
         if pilot.sigma < _LEAST_SIGMA and "sigma" not in self.priors:
             raise InferenceError(
                 "The swabs lie on straight lines with next to no noise, which no assay gives, and the "
-                "sampler cannot follow. If they are not fitted or interpolated values, give a prior for sigma."
+                "sampler cannot follow. If they are truly measured, give a prior for sigma."
             )
         modes = divide_into_modes(pilot, self.cohort.first_positive)
         maps, z = choose_maps(pilot, modes)

@@ -132,8 +132,8 @@ def refuse_misread_scale(reading: Reading, model: ViralModel) -> None:
         )
     if np.median(swabs.ct[swabs.positive]) < LOWEST_LIMIT and "peak_mean" not in model.priors:
         raise InputError(
-            f"Most positives in {column!r} are below {LOWEST_LIMIT}, so they look like viral loads and not Ct "
-            "values. If they are Ct values, give a prior for peak_mean.",
+            f"Most positives in {column!r} are below {LOWEST_LIMIT}, so they look like viral loads. "
+            "If they are Ct values, give a prior for peak_mean.",
             column=column,
         )
 
