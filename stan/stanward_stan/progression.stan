@@ -3,6 +3,7 @@ functions {
   #include functions/priors.stan
   #include functions/borrowing.stan
   #include functions/horseshoe.stan
+  #include functions/stretch.stan
   #include functions/patient_effects.stan
 }
 data {
@@ -48,10 +49,12 @@ data {
   int<lower=0> n_shares;
   vector[n_shares] borrowed_share;
   vector[n_shares] borrowed_chance;
+  real<lower=1> borrowed_stretch;
 }
 transformed data {
   int n_sds = n_effects + drifts + 1;
   int n_pairs = pair(n_effects, n_effects);
+  matrix[n_borrowed, n_borrowed] borrowed_colour = inverse(borrowed_whiten);
   matrix[rows(Z), 2] variance_map = append_col(ones_vector(rows(Z)), eigenvalue);
 
   // Sparse matrices that turn the visits' weights into Z'WZ, and their weighted residuals into Z'Wr.
@@ -85,10 +88,16 @@ transformed parameters {
   // The coefficients; the SDs of level, slope, curve effects, drift and noise; the correlation.
   vector[n_free] natural = free_centre + free_root * standard;
   vector[n_shrunk] shrunk_variance;
+  if (n_borrowed) {
+    natural = borrowed_centre + borrowed_colour * stretched_jacobian(natural, borrowed_stretch);
+  }
   jacobian += sum(segment(natural, n_coefficients + 1, n_sds));
   natural[n_coefficients + 1 : n_coefficients + n_sds] = exp(segment(natural, n_coefficients + 1, n_sds));
-  if (correlated) {
-    // The sampler moves the raw Cholesky factor: an SD and a correlation would make a funnel.
+  if (correlated && n_borrowed) {
+    natural[n_free] = tanh(natural[n_free]);
+    jacobian += log1m(square(natural[n_free]));
+  } else if (correlated) {
+    // The sampler moves the raw Cholesky factor: without a card, an SD and a correlation would make a funnel.
     real slope_sd = hypot(natural[n_coefficients + 2], natural[n_free]);
     jacobian += log(natural[n_coefficients + 2]) - 2 * log(slope_sd);
     natural[n_free] /= slope_sd;

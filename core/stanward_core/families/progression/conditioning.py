@@ -92,7 +92,7 @@ class Conditioned:
         return mean + self._rate * (link @ self._surprise), variance + self._spread(loadings)
 
     def sample_state(self, time: Floats, normals: Floats) -> tuple[Floats, Floats]:
-        """A draw of the effects, and of the drift at each patient's `time`, from (effect + 1, draw) normals."""
+        """A draw of the effects, and of the drift at each patient's `time`. `normals` has a row for each."""
         effects = self._unwhiten([pull + normal for pull, normal in zip(self._pull, normals, strict=False)])
         if not self.terms.drifts:
             return effects, np.zeros_like(self._pull[0])

@@ -31,9 +31,7 @@ def _plot(name: str) -> Plot:
 
 class Progression(Family[ProgressionModel, ProgressionDesign]):
     name = "progression"
-    summary = (
-        "A score measured at repeated visits: each patient's own level, slope and drift, and its forecast."
-    )
+    summary = "A score at repeated visits: each patient's own level, slope and drift, and their forecast."
     model_type = ProgressionModel
     design_type = ProgressionDesign
     methods = ("nuts", "laplace")

@@ -25,6 +25,10 @@ def prepare(
 ) -> Study:
     if source:
         transfer.require_same_model(source.model, model)
+        if model.borrowing == "robust" and sampler.method != "nuts":
+            raise InputError(
+                "Robust borrowing is far from normal, so it needs nuts.", pointer="/sampler/method"
+            )
     if model.shrinkage.type == "horseshoe":
         if not model.covariates:
             raise InputError("The horseshoe needs covariates to shrink.", pointer="/model/shrinkage")
@@ -42,12 +46,12 @@ def fit(
 ) -> tuple[ProgressionFit, Result]:
     study = prepare(model, data, source, sampler)
     report = study.report
-    sampled = sample(study.terms, study.cohort, transfer.borrow(study.terms, source), sampler, engine)
+    sampled = sample(study.terms, study.cohort, source, sampler, engine)
     selection = sampled.covariates
     refitted = selection is not None and model.shrinkage.refit and sampled.diagnostics.converged
     if selection is not None and refitted:
         study = read_study(_selected_model(study, selection), data, None, prior_only=False)
-        sampled = sample(study.terms, study.cohort, transfer.borrow(study.terms, None), sampler, engine)
+        sampled = sample(study.terms, study.cohort, None, sampler, engine)
 
     engine.progress("summarising")
     fit = _stored(study, sampled)

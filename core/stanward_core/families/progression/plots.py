@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stanward_core.arrays import Floats
+from stanward_core.errors import StanwardError
 from stanward_core.families.progression.cases import training_cohort
 from stanward_core.families.progression.cohort import Cohort
 from stanward_core.families.progression.conditioning import condition
@@ -62,6 +63,10 @@ def population(source: Source) -> Figure:
 def forecast(source: Source) -> Figure:
     fit, inputs = source.fit, source.table("inputs")
     chosen = style.pick_patients(inputs["patient"].unique(maintain_order=True).to_list(), source.patients)
+    try:
+        thresholds = source.table("crossings")["threshold"].unique().to_list()
+    except (StanwardError, KeyError):  # The request named none.
+        thresholds = []
     predictions = source.table("predictions").filter(pl.col("patient").is_in(chosen))
     figure, panels = style.panels(len(chosen), sharex=True, sharey=True)
     for axes, patient in zip(panels, chosen, strict=True):
@@ -75,6 +80,8 @@ def forecast(source: Source) -> Figure:
             axes.plot(
                 asked["time"], asked["median"], "D", color=style.COLOURS[1], markersize=5, label="Forecast"
             )
+        for threshold in thresholds:
+            axes.axhline(threshold, color=style.MUTED, linestyle="--", linewidth=1, label="Threshold")
         axes.set_title(style.shorten(patient, 24))
     return _labelled(figure, fit, "Forecast of future measurements")
 

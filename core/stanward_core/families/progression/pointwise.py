@@ -7,7 +7,6 @@ import polars as pl
 
 from stanward_core.arrays import Flags, Floats, Ints
 from stanward_core.errors import InferenceError
-from stanward_core.families.progression import transfer
 from stanward_core.families.progression.cases import training_cohort
 from stanward_core.families.progression.cohort import Cohort
 from stanward_core.families.progression.conditioning import condition
@@ -28,9 +27,8 @@ def pointwise(fit: ProgressionFit, source: Callable[[], ProgressionFit | None]) 
     parameters = terms.parameters(fit.draws(1000 if len(cohort) > _LARGE_STUDY else None))
 
     def refit(left_out: Flags, engine: Engine) -> Parameters:
-        borrowing = transfer.borrow(terms, source())
         sampled = sample(
-            terms, cohort.take(~left_out), borrowing, Sampler(seed=int(left_out.argmax())), engine
+            terms, cohort.take(~left_out), source(), Sampler(seed=int(left_out.argmax())), engine
         )
         if not sampled.diagnostics.converged:
             raise InferenceError("A refit did not converge.")

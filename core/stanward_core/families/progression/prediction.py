@@ -143,7 +143,5 @@ def _warnings(fit: ProgressionFit, time: Floats) -> list[str]:
         return ["Nothing was forecast. Give `times`, or rows that have a time and no outcome."]
     start, end = fit.design.drift_origin, fit.design.end
     if outside := int(((time < start) | (time > end)).sum()):
-        return [
-            f"{outside} forecasts lie outside the fit's follow-up, {start:g} to {end:g}, and extrapolate its curve."
-        ]
+        return [f"{outside} of the forecasts extrapolate beyond the fit's follow-up, {start:g} to {end:g}."]
     return []

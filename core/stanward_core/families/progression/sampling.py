@@ -7,14 +7,15 @@ import numpy as np
 import polars as pl
 from scipy.linalg import block_diag
 
-from stanward_core.arrays import Floats
-from stanward_core.cards.borrowing import Borrowing
+from stanward_core.arrays import Floats, Ints
 from stanward_core.families.progression.cohort import Cohort
 from stanward_core.families.progression.horseshoe import NO_HORSESHOE, Horseshoe
 from stanward_core.families.progression.likelihood import least_squares, likelihood_data
 from stanward_core.families.progression.priors import prior_data, shrunk_columns
+from stanward_core.families.progression.schema import ProgressionFit
 from stanward_core.families.progression.study import LEAST_NOISE, no_noise
 from stanward_core.families.progression.terms import Terms
+from stanward_core.families.progression.transfer import borrow
 from stanward_core.inference.diagnostics import Posterior, judge_importance
 from stanward_core.inference.engine import Draws, Engine, Laplace, Nuts
 from stanward_core.inference.sampling import sample_until_converged
@@ -34,20 +35,34 @@ class Sampled:
     """Under the horseshoe, which covariates matter."""
 
 
-def stan_data(terms: Terms, cohort: Cohort, borrowing: Borrowing) -> dict[str, Any]:
-    """The data of the pilot fit, which has no horseshoe and is whitened by least squares."""
+def stan_data(terms: Terms, cohort: Cohort, source: ProgressionFit | None = None) -> dict[str, Any]:
+    """The data of the pilot fit. It has no horseshoe, and is whitened by the card or by least squares."""
+    borrowing, count = borrow(terms, source), len(terms.names)
     data = likelihood_data(terms, cohort) | prior_data(terms) | NO_HORSESHOE | borrowing.stan_data()
-    coefficients, root = least_squares(data)
-    centre = np.r_[coefficients, np.full(len(terms.sds), -1.0), [0.0] * terms.model.correlated]
-    if borrowing.names:
-        data["prior_kind"] = np.zeros(len(centre), dtype=int)
-    rest = np.eye(len(centre) - len(root))
-    return data | {"n_free": len(centre), "free_centre": centre, "free_root": block_diag(root, rest)}
+    data |= {
+        "n_free": count,
+        "free_centre": np.zeros(count),
+        "free_root": np.eye(count),
+        "borrowed_stretch": 1,
+    }
+    if source is None:
+        coefficients, root = least_squares(data)
+        data["free_centre"] = np.r_[
+            coefficients, np.full(len(terms.sds), -1.0), [0.0] * terms.model.correlated
+        ]
+        data["free_root"][: len(root), : len(root)] = root
+        return data
+    if terms.model.borrowing == "robust":
+        # Away from the source, the posterior is as wide as this study alone would make it.
+        data["borrowed_stretch"] = np.sqrt(max(1, source.patients / cohort.patients))
+    return data | {"prior_kind": [0] * count}
 
 
-def sample(terms: Terms, cohort: Cohort, borrowing: Borrowing, sampler: Sampler, engine: Engine) -> Sampled:
+def sample(
+    terms: Terms, cohort: Cohort, source: ProgressionFit | None, sampler: Sampler, engine: Engine
+) -> Sampled:
     engine.progress("finding the mode")
-    data = stan_data(terms, cohort.take(slice(0)) if sampler.prior_only else cohort, borrowing)
+    data = stan_data(terms, cohort.take(slice(0)) if sampler.prior_only else cohort, source)
     approximate = sampler.method == "laplace"
     draws = sampler.chains * (sampler.draws or _DRAWS) if approximate else _PILOT_DRAWS
     start = {"standard": np.zeros(data["n_free"])}
@@ -57,15 +72,10 @@ def sample(terms: Terms, cohort: Cohort, borrowing: Borrowing, sampler: Sampler,
     rng = np.random.default_rng(sampler.seed)
     if approximate and pilot.covariance is not None:
         weights, diagnostics = judge_importance(pilot.log_ratios, "laplace")
-        # Systematic resampling loses the least of the importance sample.
-        picked = np.searchsorted(weights.cumsum(), (np.arange(draws) + rng.random()) / draws).clip(
-            max=draws - 1
-        )
-        natural = pilot.variables["natural"][rng.permutation(picked)].reshape(
-            sampler.chains, -1, data["n_free"]
-        )
         if diagnostics.converged:
-            return Sampled(Posterior(_population(terms, natural)), diagnostics)
+            natural = pilot.variables["natural"][_resampled(weights, rng)]
+            by_chain = natural.reshape(sampler.chains, -1, data["n_free"])
+            return Sampled(Posterior(_population(terms, by_chain)), diagnostics)
 
     data, horseshoe = _whitened(terms, cohort.patients, data, pilot)
     nuts = _settings(data, pilot, sampler, rng)
@@ -88,6 +98,12 @@ def sample(terms: Terms, cohort: Cohort, borrowing: Borrowing, sampler: Sampler,
     return Sampled(posterior, diagnostics, horseshoe.table(posterior.population, variances, sampler.level))
 
 
+def _resampled(weights: Floats, rng: np.random.Generator) -> Ints:
+    """Systematic resampling, which loses the least of an importance sample."""
+    positions = (np.arange(len(weights)) + rng.random()) / len(weights)
+    return rng.permutation(np.searchsorted(weights.cumsum()[:-1], positions))
+
+
 def _population(terms: Terms, natural: Floats) -> dict[str, Floats]:
     scale, shift = terms.units()
     return terms.population(dict(zip(terms.names, np.moveaxis(natural * scale + shift, -1, 0), strict=True)))
@@ -99,6 +115,8 @@ def _whitened(
     """The data under which the posterior is close to standard normal."""
     root = data["free_root"]
     centre = data["free_centre"] + root @ pilot.mode["standard"]
+    if data["borrowed_stretch"] > 1:
+        return data | {"free_centre": centre}, None  # The curvature at one mode says little of the others.
     rough = np.eye(len(root)) / max(1, data["n_patients"])
     root = root @ np.linalg.cholesky(rough if pilot.covariance is None else pilot.covariance)
     data = data | {"free_centre": centre, "free_root": root}
@@ -121,5 +139,7 @@ def _settings(data: dict[str, Any], pilot: Laplace, sampler: Sampler, rng: np.ra
     is_normal = pilot.covariance is not None and np.isfinite(ratios).all() and ratios.std() < 1
     if is_normal and not (shrunk or data["n_shares"] > 1):
         # The pilot's metric beats any that a short warm-up could estimate, so only the step size adapts.
-        return Nuts(inits, warmup=100, draws=_DRAWS, step_size=0.6, windows=(0, 0, 100))
+        # Fewer draws serve a large study, unless so many R-hats are judged that one would fail by chance.
+        draws = 700 if data["n_visits"] > 10_000 and data["n_free"] <= 20 else _DRAWS
+        return Nuts(inits, warmup=100, draws=draws, step_size=0.6, windows=(0, 0, 100))
     return Nuts(inits, warmup=300, draws=_DRAWS, step_size=0.3, adapt_delta=0.9, windows=(30, 70, 60))

@@ -38,7 +38,7 @@ class Curve(Choice):
     knots: list[float] | None = Field(None, min_length=3, max_length=limits.CURVE_TERMS + 2)
     """The spline's knots, with the two outer ones. The default is quantiles of the visits' times."""
     start: float | Name | None = None
-    """Where the cosines' window starts: a time, or a column with each patient's. The default is the cohort's."""
+    """Where the cosines' window starts: a time, or a column with each patient's. By default the cohort's."""
     end: float | Name | None = None
     """Where the window ends, likewise."""
     patient_effects: bool = False
@@ -90,7 +90,7 @@ class ProgressionCovariate(Covariate):
 
 
 class Alsfrs(Schema):
-    """Where the outcome (ALSFRS-R) is empty, it is the older scale's total plus twice its respiratory item."""
+    """An empty outcome (ALSFRS-R) becomes the older scale's total plus twice its respiratory item."""
 
     total: Name
     respiratory: Name

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanward_core.arrays import Flags
+from stanward_core.arrays import Flags, Floats
 from stanward_core.covariates import CovariateDesign, Learned, learn_covariates
 from stanward_core.errors import InputError
 from stanward_core.families.progression.cohort import Cohort
@@ -41,6 +41,8 @@ def read_study(
     """With a `source`, the study takes its design, so that their parameters mean the same."""
     rows = read_visits(data.table, model)
     outcome, changes = read_outcome(rows, model)
+    if (copies := _copies(rows, outcome)).any():
+        rows, outcome = rows.drop(copies, "copy of another row's patient, time and outcome"), outcome[~copies]
     is_visit = ~np.isnan(outcome)
     visits, outcome = rows.drop(~is_visit, "empty outcome"), outcome[is_visit]
     fewest = 1 if source else FEWEST_PATIENTS
@@ -71,6 +73,18 @@ def read_study(
     return Study(terms, cohort, visits, visits.report(changes + learned.changes), learned.smallest_group)
 
 
+def _copies(rows: Visits, outcome: Floats) -> Flags:
+    """Where several visits are measured twice and never differ, the repeats are copies, not measurements.
+
+    Kept, they would show that there is no noise, and the posterior of sigma would collapse to 0.
+    """
+    measured = np.flatnonzero(~np.isnan(outcome))
+    repeats = (np.diff(rows.patient[measured]) == 0) & (np.diff(rows.time[measured]) == 0)
+    copies = np.zeros(len(outcome), dtype=bool)
+    copies[measured[1:][repeats]] = repeats.sum() > 1 and not np.diff(outcome[measured])[repeats].any()
+    return copies
+
+
 def _covariates(
     model: ProgressionModel, data: StudyData, rows: Visits, is_visit: Flags, given: CovariateDesign | None
 ) -> Learned:
@@ -93,7 +107,7 @@ def _refuse_clashing_names(terms: Terms) -> None:
     for name, term in zip(terms.coefficients[terms.n_curve :], terms.covariates, strict=True):
         if names.count(name) > 1:
             raise InputError(
-                f"The covariate {term.column!r} would give two parameters the name {name!r}. Rename its column.",
+                f"Two parameters would have the name {name!r}. Rename the column {term.column!r}.",
                 column=term.column,
             )
 
@@ -124,7 +138,7 @@ def _refuse_unidentified(terms: Terms, cohort: Cohort) -> None:
 
 
 def _refuse_noiseless(terms: Terms, cohort: Cohort) -> None:
-    def per_patient(values: np.ndarray) -> np.ndarray:
+    def per_patient(values: Floats) -> Floats:
         return np.bincount(cohort.patient, values)[cohort.patient]
 
     visits = cohort.counts[cohort.patient]
@@ -140,7 +154,7 @@ def _refuse_noiseless(terms: Terms, cohort: Cohort) -> None:
 
 def no_noise(model: ProgressionModel) -> InputError:
     return InputError(
-        "The outcomes have no measurement noise: they lie exactly on each patient's curve, or rows are repeated. "
-        "The model cannot be fitted to them. Give the measured values, and each visit once.",
+        "The outcomes have no measurement noise: they lie exactly on each patient's curve. "
+        "The model cannot be fitted to them. Give the values as they were measured.",
         column=model.columns.outcome,
     )

@@ -108,7 +108,7 @@ class Terms:
         return scale, np.r_[self.design.outcome_centre, np.zeros(len(scale) - 1)]
 
     def lines(self, covariates: Floats) -> Floats:
-        """(patient, 2, column): the rows that turn the coefficients into each patient's mean level and slope."""
+        """(patient, 2, column): rows that turn the coefficients into each patient's mean level and slope."""
         centred = covariates - self._centres
         rows = np.tile(np.eye(2, len(self.coefficients)), (len(covariates), 1, 1))
         first_on_slope = self.n_curve + len(self.on_level)

@@ -106,8 +106,8 @@ def adopt_covariates(
             ]
         elif abs(values[:, own[0]].mean() - term.centre) > _ANOTHER_COVARIATE * term.scale:
             raise InputError(
-                f"The card's {term.column!r} is about {term.centre:g} with SD {term.scale:g}, and this study's "
-                "is far from that: it seems to be in another unit.",
+                f"The card's {term.column!r} is about {term.centre:g} with SD {term.scale:g}, and this "
+                "study's is far from that: it seems to be in another unit.",
                 column=term.column,
             )
     return Learned(design, matrix, changes, min(groups, default=None))

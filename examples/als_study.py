@@ -1,0 +1,124 @@
+"""Redo the published ALS study on a file: fit its five models and the recommended one, and compare them.
+
+    python examples/als_study.py FILE [--column alsfrs_r=ALSFRS_Total ...] [--exclude COLUMN ...]
+
+It needs a running service (`stanward up`). The requests are in examples/als/.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from stanward import Client, StanwardError
+
+REQUESTS = sorted(Path(__file__).with_name("als").glob("*.json"))
+FIRST_DAYS = 92
+
+
+def renamed(part, names):
+    if isinstance(part, dict):
+        return {key: renamed(value, names) for key, value in part.items()}
+    if isinstance(part, list):
+        return [renamed(value, names) for value in part]
+    return names.get(part, part)
+
+
+def run_study(client, file, names=(), exclude=()):
+    """Each model's scores, and the covariates that its horseshoe kept."""
+    dataset = client.upload(file)
+    requests = [renamed(json.loads(path.read_text()), dict(names)) for path in REQUESTS]
+    roles = requests[0]["model"]["columns"]
+    columns = {column["name"].casefold(): column["name"] for column in dataset.document["columns"]}
+    how = {"column": "split"} if "split" in columns else {"patient": roles["patient"], "time": roles["time"]}
+    parts = dataset.split(**how)
+    taken = {name.casefold() for name in (*roles.values(), "split", *exclude)}
+    for request in requests:
+        del request["data"]
+        if "shrinkage" in request["model"]:
+            request["model"]["covariates"] = [name for key, name in columns.items() if key not in taken]
+
+    # Everything is queued before anything is awaited, so that every worker is kept busy.
+    fits = [client.fit(parts["train"], request, wait=False) for request in requests]
+    fits = [fit.wait() for fit in fits]
+    held_out = {
+        "later": (parts["later"], {"known": True}),
+        "new": (parts["new"], {}),
+        "new_with_history": (parts["new"], {"history_until": FIRST_DAYS}),
+    }
+    scores = [
+        {name: fit.evaluate(data, wait=False, **options) for name, (data, options) in held_out.items()}
+        for fit in fits
+    ]
+    loo = {row["fit"]: row for row in client.compare(fits).rows("comparison")}
+    return [
+        {
+            "name": fit.name,
+            "fit": fit.statistics,
+            "loo": loo[fit.id],
+            **{name: job.wait().statistics for name, job in jobs.items()},
+            "history_gain": history_gain(jobs["new"], jobs["new_with_history"]),
+        }
+        for fit, jobs in zip(fits, scores, strict=True)
+    ]
+
+
+def history_gain(without, with_history):
+    """How much a new patient's first visits lower the MAE of their later ones."""
+    scored = {row["patient"] for row in with_history.rows("scores")}
+    errors = [
+        abs(row["observed"] - row["median"])
+        for row in without.rows("scores")
+        if row["time"] > FIRST_DAYS and row["patient"] in scored
+    ]
+    return 1 - with_history.statistics["mae"] / (sum(errors) / len(errors))
+
+
+def show(results):
+    lines = {
+        "training MAE": lambda each: f"{each['fit']['training_mae']:.3f}",
+        "elpd (LOO) behind the best": lambda each: "{elpd_diff:.0f} ± {elpd_diff_se:.0f}".format(
+            **each["loo"]
+        ),
+        "WAIC": lambda each: f"{each['loo']['waic']:.0f}",
+    }
+    labels = {"mae": "MAE", "crps": "CRPS", "coverage": "95% coverage", "mae_plus_width": "MAE + width"}
+    for part, title in {
+        "later": "later",
+        "new": "new",
+        "new_with_history": f"new, after day {FIRST_DAYS}",
+    }.items():
+        for score, label in labels.items():
+            lines[f"{title}: {label}"] = lambda each, part=part, score=score: f"{each[part][score]:.3f}"
+    lines[f"MAE saved by the first {FIRST_DAYS} days"] = lambda each: f"{each['history_gain']:.0%}"
+
+    table = Table("", *(each["name"] for each in results))
+    for label, cell in lines.items():
+        table.add_row(label, *map(cell, results))
+    console = Console(markup=False, highlight=False, width=max(120, Console().width))
+    console.print(table)
+    for each in results:
+        if "selected" in each["fit"]:
+            note = " Its LOO and WAIC ignore that selection." if each["fit"]["after_selection"] else ""
+            console.print(f"Model {each['name']} selected: {each['fit']['selected'] or 'nothing'}.{note}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("file", type=Path, help="a column `split` (train, later, new) is followed if present")
+    parser.add_argument("--column", action="append", default=[], metavar="OURS=YOURS", help="a column's name")
+    parser.add_argument(
+        "--exclude", nargs="+", default=[], metavar="COLUMN", help="no candidate for the horseshoe"
+    )
+    options = parser.parse_args()
+    try:
+        names = [pair.partition("=")[::2] for pair in options.column]
+        show(run_study(Client(), options.file, names, options.exclude))
+    except (StanwardError, OSError) as error:
+        raise SystemExit(str(error)) from None
+
+
+if __name__ == "__main__":
+    main()
