@@ -26,6 +26,8 @@ OPTIONS = {
     "log_min_error_statement": "panic",
     "log_error_verbosity": "terse",
 }
+SERVER_ID = 65_432
+"""Under root, the server's user and group. No account has it, so no other program can reach the data."""
 
 
 class Postgres:
@@ -43,7 +45,7 @@ class Postgres:
 
     def start(self, log: IO[bytes]) -> Child:
         self._remove_stale_lock()
-        with self._as_its_account(self.data, self.sockets / "postgres") as ((data, sockets), options):
+        with _as_account(SERVER_ID, self.data, self.sockets / "postgres") as ((data, sockets), options):
             flags = [f"--{name}={value}" for name, value in OPTIONS.items()]
             command = [str(self.program), "-D", data, "-k", sockets, *flags]
             # SIGTERM would wait for every client to leave.
@@ -60,7 +62,8 @@ class Postgres:
         unfinished = self.data.with_suffix(".new")
         shutil.rmtree(unfinished, ignore_errors=True)
         unfinished.mkdir(0o700)
-        with self._as_its_account(unfinished) as ((data,), options):
+        # initdb, unlike the server, needs an account with a name.
+        with _as_account(pwd.getpwnam("nobody").pw_uid, unfinished) as ((data,), options):
             flags = ["--username=stanward", "--auth=trust", "--encoding=UTF8", "--locale=C"]
             made = subprocess.run(
                 [self.program.with_name("initdb"), "-D", data, *flags],
@@ -80,32 +83,32 @@ class Postgres:
             if holder.status() == psutil.STATUS_ZOMBIE or holder.name() not in ("postgres", "postmaster"):
                 lock.unlink()
 
-    @contextmanager
-    def _as_its_account(self, *folders: Path) -> Iterator[tuple[list[str], dict[str, Any]]]:
-        """How Postgres is to name these folders, and the options that start it.
 
-        It refuses to run as root, and the account that stands in may not pass through root's folders.
-        So it inherits the folders already open, and no permission has to be loosened.
-        """
-        options: dict[str, Any] = {"cwd": "/", "env": {"PATH": os.defpath, "LC_ALL": "C"}}
-        if os.geteuid() != 0:
-            yield [str(folder) for folder in folders], options
-            return
-        account = pwd.getpwnam("nobody")
-        with ExitStack() as opened:
-            descriptors = []
-            for folder in folders:
-                _give(folder, account)
-                descriptors.append(os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
-                opened.callback(os.close, descriptors[-1])
-            options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
-            yield [f"/proc/self/fd/{number}" for number in descriptors], options | {"pass_fds": descriptors}
+@contextmanager
+def _as_account(account: int, *folders: Path) -> Iterator[tuple[list[str], dict[str, Any]]]:
+    """How Postgres is to name these folders, and the options that start it.
+
+    It refuses to run as root, and the account that stands in may not pass through root's folders.
+    So it inherits the folders already open, and no permission has to be loosened.
+    """
+    options: dict[str, Any] = {"cwd": "/", "env": {"PATH": os.defpath, "LC_ALL": "C"}}
+    if os.geteuid() != 0:
+        yield [str(folder) for folder in folders], options
+        return
+    with ExitStack() as opened:
+        descriptors = []
+        for folder in folders:
+            _give(folder, account)
+            descriptors.append(os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+            opened.callback(os.close, descriptors[-1])
+        options |= {"user": account, "group": account, "extra_groups": []}
+        yield [f"/proc/self/fd/{number}" for number in descriptors], options | {"pass_fds": descriptors}
 
 
-def _give(folder: Path, account: pwd.struct_passwd) -> None:
+def _give(folder: Path, account: int) -> None:
     owner = folder.stat().st_uid
-    if owner not in (0, account.pw_uid):
+    if owner not in (0, pwd.getpwnam("nobody").pw_uid, SERVER_ID):
         raise StanwardError(f"{folder} belongs to the account with id {owner}. Run Stanward as that account.")
-    if owner == 0:
+    if owner != account:
         for path in (*folder.rglob("*"), folder):
-            os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
+            os.chown(path, account, account, follow_symlinks=False)
