@@ -30,13 +30,14 @@ class Service:
 
 
 @contextmanager
-def new_database(stack):
-    """Settings for a migrated database of its own, on the stack's Postgres."""
+def new_database(stack, migrated=True):
+    """Settings for a database of its own, on the stack's Postgres."""
     name = f"test_{secrets.token_hex(4)}"
     with stack.database.reader() as connection:
         connection.execute(text(f"CREATE DATABASE {name}"))
     url = make_url(stack.settings.database_url).set(database=name).render_as_string(hide_password=False)
-    stanward_migrations.upgrade(url)
+    if migrated:
+        stanward_migrations.upgrade(url)
     yield stack.settings.model_copy(update={"database_url": url})
     with stack.database.reader() as connection:
         connection.execute(text(f"DROP DATABASE {name} WITH (FORCE)"))
