@@ -15,6 +15,7 @@ from stanward_core.families.subtypes.parameters import SubtypesFit, to_mixture
 from stanward_core.families.subtypes.patterns import MISSING, Patterns
 from stanward_core.families.subtypes.posterior import Problem, approximate, sample
 from stanward_core.families.subtypes.prior import make_prior
+from stanward_core.families.subtypes.selection import maximise
 from stanward_core.families.subtypes.source import Source
 from stanward_core.families.subtypes.study import read_new_patients
 from stanward_core.family import Pointwise, StudyData
@@ -51,7 +52,11 @@ def by_patient(fit: SubtypesFit, open_source: Callable[[], Source | None]) -> Po
         problem = Problem(
             fit.model, fit.design, rest, make_prior(fit.model, fit.design, rest, open_source(), is_mode)
         )
-        refit = approximate(problem, Sampler(seed=1)) if is_mode else sample(problem, Sampler(seed=1), engine)
+        most_likely, sampler = maximise(rest, fit.design.classes, fit.model, seed=1).modes, Sampler(seed=1)
+        if is_mode:
+            refit = approximate(problem, sampler, most_likely)
+        else:
+            refit = sample(problem, sampler, engine, most_likely.best)
         if not refit.diagnostics.converged:
             raise InferenceError("The refit did not converge.")
         return of_patients(to_mixture(fit.design, refit.posterior.population), units)

@@ -37,6 +37,7 @@ class Subtypes(Family[SubtypesModel, SubtypesDesign]):
         "residuals": "For each pair of items, how much more related they are than the classes explain.",
         "source": "The source study's probabilities, under this study's names.",
         "conflicts": "Where this study disagrees with its source, and how much was borrowed.",
+        "categories": "The values that each item and categorical covariate may have in a new patient.",
         "predictions": "Each new patient's likeliest class, and the probability of every class.",
         "scenarios": "The same with covariates changed.",
     }

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from stanward_core import limits
 from stanward_core.errors import InputError, LimitError
 from stanward_core.families.subtypes import summary
+from stanward_core.families.subtypes.cautions import cautions
 from stanward_core.families.subtypes.identify import count_parameters, why_unidentified
 from stanward_core.families.subtypes.mixture import Mixture
 from stanward_core.families.subtypes.parameters import SubtypesFit, classifier, to_mixture, to_population
@@ -25,7 +25,6 @@ from stanward_core.inference.engine import Engine
 from stanward_core.options import Sampler
 from stanward_core.results import Result
 
-_SMALL_CLASS = 10
 _NO_ROBUST_MODE = (
     "The posterior was sampled, because a mode of robust borrowing would hide conflicts with the source. "
     'For the published mode, set "borrowing": "full".'
@@ -87,7 +86,7 @@ def run_plan(plan: Plan, sampler: Sampler, engine: Engine) -> tuple[SubtypesFit,
         estimate = approximate(problem, sampler, candidates[chosen].modes)
         design = design.model_copy(update={"mode": estimate.mode.to_vectors(design.layout)[0].tolist()})
     else:
-        estimate = sample(problem, sampler, engine)
+        estimate = sample(problem, sampler, engine, candidates[chosen].modes.best)
     engine.progress("summarising")
     patterns = cohort.patterns
     fit = Fit(
@@ -100,9 +99,12 @@ def run_plan(plan: Plan, sampler: Sampler, engine: Engine) -> tuple[SubtypesFit,
             "patients": pl.DataFrame([cohort.ids]).with_columns(pattern=cohort.pattern, weight=cohort.weights)
         },
         arrays={"codes": patterns.codes, "covariates": patterns.covariates, "counts": patterns.counts},
-        smallest_group=plan.study.smallest_group,
     )
-    return fit, _result(plan, fit, estimate, candidates, sampler)
+    result = _result(plan, fit, estimate, candidates, sampler)
+    # The probabilities of a tiny class are all but its patients' own answers.
+    smallest_class = round(result.tables["classes"]["share"].to_numpy().min() * fit.patients)
+    fit.smallest_group = min(plan.study.smallest_group, smallest_class)
+    return fit, result
 
 
 def _class_counts(model: SubtypesModel, sampler: Sampler, source: Source | None) -> list[int]:
@@ -148,37 +150,11 @@ def _result(
         result.statistics["entropy"] = relative_entropy(judged, patterns)
     tables["residuals"] = residual_table(design, judged, patterns)
     result.plots += ["heatmaps", "membership"] + ["selection"] * (len(candidates) > 1)
-    result.warnings = plan.warnings + ([] if sampler.prior_only else _cautions(result, patterns.counts.sum()))
+    result.warnings += plan.warnings
+    if not sampler.prior_only:
+        result.warnings += cautions(result, fit.diagnostics, patterns.counts.sum())
     return result
 
 
 def _mean(draws: Mixture) -> Mixture:
     return Mixture(draws.probabilities.mean(axis=0)[None], draws.coefficients.mean(axis=0)[None])
-
-
-def _cautions(result: Result, patients: float) -> list[str]:
-    tables, statistics, cautions = result.tables, result.statistics, []
-    if len(small := np.flatnonzero(tables["classes"]["share"].to_numpy() * patients < _SMALL_CLASS)):
-        cautions.append(
-            f"Class {small[-1] + 1} has fewer than {_SMALL_CLASS} patients, so little is known of it."
-        )
-    if dependent := tables["residuals"]["dependent"].sum():
-        one, other = tables["residuals"].filter("dependent").row(0)[:2]
-        cautions.append(
-            f"Items are related within classes in {dependent} of {tables['residuals'].height} pairs, most of "
-            f"all {one!r} and {other!r}. More classes, or merging such items, may describe the patients better."
-        )
-    if "conflicts" in tables:
-        if conflicts := tables["conflicts"]["conflict"].sum():
-            cautions.append(
-                f"The data disagree with {conflicts} of the source's probabilities; see `conflicts`."
-            )
-    elif (
-        statistics["starts_at_best"] == 1
-        and statistics["classes"] != 1
-        and "mode" not in tables["parameters"]
-    ):
-        cautions.append("Only one start reached the maximum likelihood. Raise model.starts to confirm it.")
-    if tables["selection"].height > 1 and tables["selection"]["chosen"][-1]:
-        cautions.append("BIC chose the most classes that were fitted; more might be better still.")
-    return cautions

@@ -20,6 +20,8 @@ from stanward_core.inference.sampling import sample_until_converged
 from stanward_core.options import Sampler
 from stanward_core.results import Diagnostics
 
+_STARTS, _ROUGH_TOLERANCE = 20, 1e-5
+_STRETCH = 1.5
 _APPROXIMATE = (
     "Standard errors and intervals come from a normal approximation that was not checked against the "
     'posterior. It is rough for small classes and probabilities near 0 or 1; "method": "nuts" is exact.'
@@ -41,11 +43,13 @@ class Estimate:
     mode: Mixture
 
 
-def sample(problem: Problem, sampler: Sampler, engine: Engine) -> Estimate:
+def sample(problem: Problem, sampler: Sampler, engine: Engine, guess: Mixture) -> Estimate:
+    """`guess` is a start that is known to explain the data well."""
     prior, patterns = problem.prior, problem.patterns
     rng = np.random.default_rng(sampler.seed)
     seen = replace(patterns, counts=np.zeros(len(patterns))) if sampler.prior_only else patterns
-    mode = _numbered(problem, _search(replace(problem, patterns=seen), 0, rng).best)
+    modes = find_modes(seen, prior.counts, rng, _STARTS, _ROUGH_TOLERANCE, _first_start(problem, guess))
+    mode = _numbered(problem, modes.best)
     coordinates = _coordinates(mode, seen, prior)
 
     def read(draws: Draws) -> Posterior:
@@ -59,23 +63,29 @@ def sample(problem: Problem, sampler: Sampler, engine: Engine) -> Estimate:
     defaults = Nuts(
         inits=[{"standard": rng.uniform(-1, 1, len(coordinates.centre))} for _ in range(sampler.chains)],
         warmup=250,
-        draws=1000,
+        adapt_delta=0.9,
+        max_treedepth=6,
         step_size=0.4,
         windows=(25, 175, 50),
     )
+    if coordinates.stretch.any():
+        # Moving between agreeing with a source and not takes many steps, rather than careful ones.
+        defaults = replace(defaults, draws=2000, adapt_delta=0.8)
     data = stan_data(seen, prior, mode, coordinates)
     return Estimate(*sample_until_converged(engine, "subtypes", data, defaults, sampler, read), mode)
 
 
-def approximate(problem: Problem, sampler: Sampler, most_likely: Modes | None = None) -> Estimate:
-    """`most_likely` spares a search where the prior is flat."""
-    patterns, rng = problem.patterns, np.random.default_rng(sampler.seed)
-    is_flat = not (problem.model.priors or problem.prior.transfer)
-    modes = most_likely if most_likely and is_flat else _search(problem, -1, rng)
+def approximate(problem: Problem, sampler: Sampler, most_likely: Modes) -> Estimate:
+    """`most_likely` are the modes under a flat prior."""
+    model, patterns, rng = problem.model, problem.patterns, np.random.default_rng(sampler.seed)
+    counts, modes = problem.prior.counts.plus(-1), most_likely
+    if model.priors or problem.prior.transfer:
+        first = _first_start(problem, most_likely.best)
+        modes = find_modes(patterns, counts, rng, model.starts, model.tolerance, first)
     mode = _numbered(problem, modes.best)
 
     # A probability of 0 has no log-odds. Half a patient in every cell gives it some, and a spread.
-    smoothed = problem.prior.counts.plus(-1).plus(0.5)
+    smoothed = counts.plus(0.5)
     centre = climb(mode, patterns, smoothed).best
     root = laplace_root(centre, patterns, smoothed)
     noise = rng.standard_normal((sampler.chains * (sampler.draws or 1000), len(root)))
@@ -94,13 +104,12 @@ def approximate(problem: Problem, sampler: Sampler, most_likely: Modes | None = 
     return Estimate(_posterior(problem, draws, sampler.chains), diagnostics, mode)
 
 
-def _search(problem: Problem, extra_count: float, rng: np.random.Generator) -> Modes:
-    counts, patterns, model = problem.prior.counts, problem.patterns, problem.model
-    expected = Mixture(
-        patterns.layout.normalise(counts.answers)[None], np.zeros((1, len(counts.members), patterns.terms))
-    )
-    guess = expected if problem.prior.transfer else None
-    return find_modes(patterns, counts.plus(extra_count), rng, model.starts, model.tolerance, guess)
+def _first_start(problem: Problem, guess: Mixture) -> Mixture:
+    """The source's classes, if there is a source."""
+    if problem.prior.transfer is None:
+        return guess
+    expected = problem.patterns.layout.normalise(problem.prior.counts.answers)
+    return Mixture(expected[None], np.zeros_like(guess.coefficients))
 
 
 def _groups(prior: SubtypesPrior) -> Ints:
@@ -138,8 +147,5 @@ def _coordinates(mode: Mixture, patterns: Patterns, prior: SubtypesPrior) -> Coo
         if np.median(looser) > 1:
             root[index] = root[:, index] = 0
             root[np.ix_(index, index)] = np.linalg.inv(whiten)
-            centre[index], stretch[index] = transfer.borrowing.centre, (STRETCH * looser - 1).clip(0, 100)
+            centre[index], stretch[index] = transfer.borrowing.centre, (_STRETCH * looser - 1).clip(0, 100)
     return Coordinates(centre, root, stretch)
-
-
-STRETCH = 1.5

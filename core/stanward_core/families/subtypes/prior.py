@@ -19,8 +19,6 @@ from stanward_core.families.subtypes.source import Source
 from stanward_core.families.subtypes.transfer import Transfer, make_transfer
 from stanward_core.priors import Prior, Support, check_priors
 
-# Above 1, so that a class does not empty out and lose its identity (Frühwirth-Schnatter, 2011).
-SHARE_CONCENTRATION = 3.0
 COEFFICIENT_SD = 2.0
 
 
@@ -34,7 +32,7 @@ class SubtypesPrior:
 def make_prior(
     model: SubtypesModel, design: SubtypesDesign, patterns: Patterns, source: Source | None, for_mode: bool
 ) -> SubtypesPrior:
-    """For a mode the defaults are flat, which makes it the maximum-likelihood estimate."""
+    """For a mode the coefficients' default is flat too, which makes it the maximum-likelihood estimate."""
     supports: dict[str, Support] = dict.fromkeys(typical_share_names(design), "unit")
     supports |= dict.fromkeys(coefficient_names(design), "real")
     check_priors(model.priors, supports | dict.fromkeys(probability_names(design), "unit"))
@@ -50,8 +48,9 @@ def make_prior(
             if named := [name for name in names[:, span].ravel() if name in model.priors]:
                 raise InputError(f"The source is already the prior of {named[0]!r}.", pointer="/model/priors")
         else:
-            answers[:, span] = [_dirichlet(model, list(each), 1) for each in names[:, span]]
-    members = _dirichlet(model, typical_share_names(design) or [""], 1 if for_mode else SHARE_CONCENTRATION)
+            answers[:, span] = [_dirichlet(model, list(each)) for each in names[:, span]]
+    # Under flat shares a class too many empties out. Firmer ones split a real class, and chains then stall.
+    members = _dirichlet(model, typical_share_names(design) or [""])
     flat = PriorCounts.flat(patterns, design.classes)
     counts = _with_normal_coefficients(
         replace(flat, answers=answers, members=members), model, design, for_mode
@@ -59,11 +58,11 @@ def make_prior(
     return SubtypesPrior(counts, transfer)
 
 
-def _dirichlet(model: SubtypesModel, names: list[str], default: float) -> Floats:
+def _dirichlet(model: SubtypesModel, names: list[str]) -> Floats:
     """The concentrations under which each named probability has the Beta prior that the user gave."""
     given = {name: _of_kind(model.priors[name], name, "beta") for name in names if name in model.priors}
     if not given:
-        return np.full(len(names), float(default))
+        return np.ones(len(names))
     totals = np.array([alpha + beta for alpha, beta in given.values()])
     rest, others = totals[0] - sum(alpha for alpha, _ in given.values()), len(names) - len(given)
     if not np.allclose(totals, totals[0]) or (rest <= 0 if others else abs(rest) > 1e-5 * totals[0]):
