@@ -1,6 +1,6 @@
 """Progression beside its peers, on the same rows and model, in effective samples per CPU-second.
 
-    python -m benchmarks.progression [CASE ...] [--peers brms rstanarm nutpie] [--patients 500 ...] [--file CSV]
+    python -m benchmarks.progression [CASE ...] [--peers brms rstanarm nutpie] [--patients N ...] [--file CSV]
 
 The cases are plain, horseshoe and cosine. A peer takes minutes on 500 patients; `--peers` alone runs none.
 Compiling is left out on both sides. `--file` takes an ALS table, and uses its rows marked `train`.

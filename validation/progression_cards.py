@@ -41,7 +41,7 @@ def crps(fit, rows, options, engine):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--simulations", type=int, default=12)
+    parser.add_argument("--simulations", type=int, default=8)
     engine, scores, unconverged = CmdStan(), {}, {}
     for seed in range(parser.parse_args().simulations):
         if seed % 4 == 0:

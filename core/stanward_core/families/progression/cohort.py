@@ -1,13 +1,14 @@
 """Patients' rows as plain numbers, and batches of patients for array work."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from stanward_core.arrays import Flags, Floats, Ints
 
+_ARRAYS = ("patient", "time", "outcome", "covariates", "window")
 _BATCH_CELLS = 100_000  # Small enough that a batch's arrays stay in the processor's cache.
 
 
@@ -28,7 +29,7 @@ class Cohort:
         return len(self.time)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        return {name: getattr(self, name) for name in _ARRAYS}
 
     @cached_property
     def counts(self) -> Ints:

@@ -39,7 +39,7 @@ class Progression(Family[ProgressionModel, ProgressionDesign]):
         "parameters": "The population's parameters, in the units of the data.",
         "patients": "Each patient's own level and slope with intervals, and whether they are outlying.",
         "fitted": "Each training visit's fitted value, and whether it is outlying.",
-        "covariates": "Under the horseshoe: each effect, how much of it survives, and whether it is selected.",
+        "covariates": "Under the horseshoe: each effect, how much of it survives, and if it is selected.",
         "conflicts": "With a prior card: where this study agrees with the source, and where it does not.",
         "predictions": "The forecast of a measurement at each time.",
         "thresholds": "The chance that a measurement is past each threshold at each time.",

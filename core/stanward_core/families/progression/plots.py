@@ -136,5 +136,5 @@ def _labelled(figure: Figure, fit: ProgressionFit, title: str) -> Figure:
     else:
         figure.supylabel(outcome)
     figure.suptitle(title)
-    style.legend(figure, columns=5)
+    style.legend(figure, columns=6)
     return figure

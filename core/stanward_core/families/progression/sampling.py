@@ -106,7 +106,11 @@ def _resampled(weights: Floats, rng: np.random.Generator) -> Ints:
 
 def _population(terms: Terms, natural: Floats) -> dict[str, Floats]:
     scale, shift = terms.units()
-    return terms.population(dict(zip(terms.names, np.moveaxis(natural * scale + shift, -1, 0), strict=True)))
+    sampled = dict(zip(terms.names, np.moveaxis(natural * scale + shift, -1, 0), strict=True))
+    if terms.model.correlated:
+        # Stan prints 8 digits, and a correlation rounded to 1 would leave the effects without a density.
+        sampled["correlation"] = sampled["correlation"].clip(-1 + 1e-8, 1 - 1e-8)
+    return terms.population(sampled)
 
 
 def _whitened(
@@ -142,4 +146,7 @@ def _settings(data: dict[str, Any], pilot: Laplace, sampler: Sampler, rng: np.ra
         # Fewer draws serve a large study, unless so many R-hats are judged that one would fail by chance.
         draws = 700 if data["n_visits"] > 10_000 and data["n_free"] <= 20 else _DRAWS
         return Nuts(inits, warmup=100, draws=draws, step_size=0.6, windows=(0, 0, 100))
+    if data["borrowed_stretch"] > 1 and data["n_free"] <= 30:
+        # Letting go of a source changes the correlations too, and no pilot has measured them.
+        return Nuts(inits, warmup=600, draws=_DRAWS, step_size=0.3, adapt_delta=0.92, metric="dense_e")
     return Nuts(inits, warmup=300, draws=_DRAWS, step_size=0.3, adapt_delta=0.9, windows=(30, 70, 60))

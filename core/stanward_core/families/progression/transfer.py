@@ -148,8 +148,8 @@ def _another_unit(what: str, figure: str, source: float, own: float) -> InputErr
 def borrow(terms: Terms, source: ProgressionFit | None) -> Borrowing:
     if source is None:
         return Borrowing.none()
-    # An unrelated study's coefficients might differ by an SD of the outcome, and its SDs by a factor of e.
-    widths = np.ones(len(terms.names))
+    # An unrelated study's coefficients might differ by half the outcome's SD, and its SDs twofold.
+    widths = np.array([np.log(2) if name in terms.sds else 0.5 for name in terms.names])
     draws = _unbounded(terms, source.draws())
     return Borrowing.from_draws(terms.names, draws, widths, terms.model.borrowing == "robust")
 
