@@ -18,11 +18,13 @@ from statistics import median
 import pandas as pd
 import polars as pl
 
-from benchmarks.cohorts import MODEL, cohort
 from benchmarks.report import print_table
 from stanward import Client
 from stanward.stack.local import temporary_stack
+from stanward_core.families.progression.simulate import example, simulate_trial
 from tests.web.browser import chromium, section, sign_in, wait_for_plot
+
+MODEL = example().model
 
 
 def interfaces(stack, api, file):
@@ -56,7 +58,7 @@ def interfaces(stack, api, file):
 
 def time_fits(stack, patients, repeats):
     with tempfile.TemporaryDirectory() as folder, stack.client() as api:
-        pl.DataFrame(cohort(patients)).write_csv(file := Path(folder, "study.csv"))
+        simulate_trial(patients, seed=1).write_csv(file := Path(folder, "study.csv"))
         ways = interfaces(stack, api, file)
         ways["bare HTTP"]()
         whole, outside = ({name: [] for name in ways} for _ in range(2))
@@ -82,7 +84,7 @@ def time_fits(stack, patients, repeats):
 def time_pages(stack, sizes, repeats):
     """Until the verdict, the estimates, the forecast form and the first plot are all shown."""
     client = Client(stack.url, stack.key, progress=False)
-    warm_up, *fits = (client.fit(pl.DataFrame(cohort(size)), MODEL, seed=1) for size in (20, *sizes))
+    warm_up, *fits = (client.fit(simulate_trial(size, seed=1), MODEL, seed=1) for size in (30, *sizes))
     with chromium() as browser:
         page = browser.new_page()
         sign_in(page, stack.url, stack.key)
