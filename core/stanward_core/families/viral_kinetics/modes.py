@@ -26,7 +26,8 @@ class Mode:
 
 def find_modes(peak_time: Floats, points: Floats, weight: Floats) -> list[Mode]:
     """For weighted particles, with `points` in the coordinates that should look normal."""
-    pieces, cuts = [np.argsort(peak_time)], []
+    pieces = [np.argsort(peak_time)]
+    cuts: list[tuple[float, float]] = []
     while pieces and len(cuts) + 1 < _MOST_MODES:
         piece = pieces.pop(0)
         if at := _best_cut(points[:, piece], weight[piece]):

@@ -1,6 +1,6 @@
 """The tables about each person's own curve, which a fit and a prediction both have."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,7 @@ def fitted_curve(curves: Curves, swabs: Swabs, level: float) -> Columns:
     }
 
 
-def by_patient(ids: list[str], parts: list[Mapping[str, Any]]) -> pl.DataFrame:
+def by_patient(ids: list[str], parts: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     """One table from each person's columns."""
     lengths = [len(next(iter(part.values()))) for part in parts]
     patient = pl.Series(ids, dtype=pl.String).gather(np.repeat(np.arange(len(ids)), lengths))

@@ -1,5 +1,7 @@
 """The family's figures. It imports matplotlib, so the family imports it only to draw."""
 
+from typing import Any
+
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -96,5 +98,5 @@ def _swabs(axes: Axes, swabs: pl.DataFrame) -> None:
 def _future_swabs(axes: Axes, rows: pl.DataFrame) -> None:
     if len(rows):
         reach = (rows["median"] - rows["lower"]).to_numpy(), (rows["upper"] - rows["median"]).to_numpy()
-        options = {"color": FUTURE, "markersize": 3.5, "linewidth": 0.9}
+        options: dict[str, Any] = {"color": FUTURE, "markersize": 3.5, "linewidth": 0.9}
         axes.errorbar(rows["time"], rows["median"], reach, fmt="s", label="A future swab", **options)

@@ -116,13 +116,8 @@ class Problem:
         }
 
     def _positive_data(self, modes: Modes) -> dict[str, Any]:
-        before, after, ends, first_split, squares = (
-            [np.zeros((5, 0))],
-            [np.zeros((5, 0))],
-            [np.zeros(0)],
-            [1],
-            0.0,
-        )
+        before, after, ends = [np.zeros((5, 0))], [np.zeros((5, 0))], [np.zeros(0)]
+        first_split, squares = [1], 0.0
         for person in range(len(self.cohort)):
             swabs = self.cohort.of(person)
             time = swabs.time[swabs.positive] - self.cohort.first_positive[person]
@@ -132,7 +127,7 @@ class Problem:
             after.append(np.hstack([terms[:, ::-1].cumsum(axis=1)[:, ::-1], zero]))
             ends.append(np.append(time, np.inf))
             first_split.append(first_split[-1] + len(time) + 1)
-            squares += depth @ depth
+            squares += float(depth @ depth)
         return {
             "n_positives": int(self.cohort.swabs.positive.sum()),
             "first_split": np.array(first_split)[modes.person],

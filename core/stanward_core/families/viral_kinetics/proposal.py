@@ -43,7 +43,7 @@ class Proposal:
 
     @cached_property
     def _factor(self) -> Floats:
-        return np.linalg.cholesky(0.9 * self.covariance + 1e-12 * np.eye(3))
+        return np.linalg.cholesky(0.9 * self.covariance + 1e-12 * np.eye(3)).astype(float)
 
     def draw(self, choice: Floats, student: Floats) -> Floats:
         component = np.searchsorted(self.share.cumsum()[:-1], choice)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from stanward_core import limits
 from stanward_core.arrays import Flags, Floats, Ints
 from stanward_core.covariates import CovariateDesign, learn_covariates
+from stanward_core.errors import LimitError
 from stanward_core.families.viral_kinetics.curves import Cohort
 from stanward_core.families.viral_kinetics.parameters import Layout
 from stanward_core.families.viral_kinetics.reading import (
@@ -42,6 +44,10 @@ def read_study(model: ViralModel, data: StudyData) -> Study:
     refuse_far_from_onset(reading, reading.swabbed, model)
 
     swabbed, visits = reading.swabbed, reading.visits
+    if len(visits.ids) > limits.PEOPLE_WITH_SWABS:
+        raise LimitError(
+            f"A fit of swabs takes at most {limits.PEOPLE_WITH_SWABS:,} people.", pointer="/data"
+        )
     learned = learn_covariates(
         model.covariates, model.preparation, visits, data.covariates, model, is_visit=swabbed
     )

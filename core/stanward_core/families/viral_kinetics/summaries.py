@@ -107,9 +107,9 @@ def _settings(stored: Stored) -> dict[str, dict[str, Floats]]:
         if encoding.levels:
             values = dict(zip(encoding.levels, np.eye(len(encoding.levels))[:, 1:], strict=True))
         else:
-            undo = {"none": np.asarray, "log": np.exp, "sqrt": np.square}[encoding.transform]
             ends = terms[0].centre + terms[0].scale * np.array([[-1], [1]])
-            values = {f"{undo(end[0]):.6g}": end for end in ends}
+            shown = {"log": np.exp, "sqrt": np.square}.get(encoding.transform, np.positive)(ends[:, 0])
+            values = {f"{label:.6g}": end for label, end in zip(shown, ends, strict=True)}
         settings[encoding.column] = {group: np.zeros(len(own)) for group in values}
         for group, value in values.items():
             settings[encoding.column][group][own] = value - [term.centre for term in terms]

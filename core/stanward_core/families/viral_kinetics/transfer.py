@@ -31,8 +31,8 @@ class Source:
     def conflicts(self, layout: Layout, population: Population, level: float) -> pl.DataFrame:
         names, own = self.borrowing.names, {name: draws.ravel() for name, draws in population.items()}
         unbounded = layout.unbounded(own)[:, [layout.names.index(name) for name in names]]
-        values = (np.column_stack([draws[name] for name in names]) for draws in (self.population, own))
-        return self.borrowing.conflicts(unbounded, *values, level=level)
+        theirs, ours = (np.column_stack([draws[name] for name in names]) for draws in (self.population, own))
+        return self.borrowing.conflicts(unbounded, theirs, ours, level)
 
 
 def borrow(source: ViralFit, model: ViralModel, design: Design) -> Source:
@@ -70,7 +70,10 @@ def restore(model: ViralModel, design: Design, population: dict[str, Floats]) ->
         raise InputError("The card's model and design differ in `lod`.", pointer="/design/lod")
     if sorted(population) != sorted(layout.names):
         raise InputError("The card's parameters are not those of its model.", pointer="/posterior")
-    ranges = {"false_negative_rate": (0, 1), **dict.fromkeys(CORRELATIONS, (-1, 1))}
+    ranges: dict[str, tuple[float, float]] = {
+        "false_negative_rate": (0, 1),
+        **dict.fromkeys(CORRELATIONS, (-1, 1)),
+    }
     ranges |= dict.fromkeys(("sigma", *SDS), (1e-12, _LARGEST))
     for name, draws in population.items():
         low, high = ranges.get(name, (-_LARGEST, _LARGEST))
