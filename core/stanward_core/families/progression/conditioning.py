@@ -119,6 +119,7 @@ class Conditioned:
     def _drift_at(self, time: Floats) -> tuple[Floats, Floats]:
         """The drift's covariance with the rotated visits, and its variance given them and the effects."""
         covariance = self.terms.drift_covariance
+        assert self._rotated.eigenvectors is not None
         link = covariance(time[:, :, None], self.visits.time[:, None]) @ self._rotated.eigenvectors
         left = covariance(time, time)[..., None] - self._rate * (link**2 @ self._weight)
         return link, self._rate * left.clip(0)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stanward_core.arrays import Ints
+from stanward_core.errors import InputError
 from stanward_core.families.progression.cohort import Cohort
 from stanward_core.families.progression.conditioning import Conditioned
 from stanward_core.families.progression.mixture import Mixture
@@ -33,6 +34,8 @@ def mixtures(
         rows = everything[:, start : start + _ROWS_AT_ONCE]
         mean, variance = known.forecast(targets.take(rows))
         sd = np.sqrt(variance + noise * parameters.sigma**2)
+        if not (np.isfinite(mean).all() and np.isfinite(sd).all()):
+            raise InputError("A time or a covariate is too far from the fit's to forecast.", pointer="/data")
         yield (
             rows.ravel(),
             Mixture(mean.reshape(rows.size, -1), sd.reshape(rows.size, -1), model.low, model.high),

@@ -26,7 +26,7 @@ def likelihood_data(terms: Terms, cohort: Cohort) -> dict[str, Any]:
             rows.append(block.reshape(-1, width))
             eigenvalues.append(rotated.eigenvalues.ravel() / design.time_scale)
         else:
-            rows = [np.linalg.qr(np.vstack([*rows, block.reshape(-1, width)]), mode="r")]
+            rows = [np.asarray(np.linalg.qr(np.vstack([*rows, block.reshape(-1, width)]), mode="r"))]
             crosses.append(block[..., 1 : 1 + effects].mT @ block)
 
     table, cross, visits = np.vstack(rows), np.vstack(crosses), np.concatenate(counts)

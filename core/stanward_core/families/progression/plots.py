@@ -34,13 +34,15 @@ def trajectories(source: Source) -> Figure:
         _visits(axes, visits)
         outlying = visits.take(flagged[cohort.starts[number] : cohort.starts[number + 1]])
         if len(outlying):
-            marks = {
-                "color": style.COLOURS[1],
-                "markersize": 9,
-                "fillstyle": "none",
-                "label": "Outlying visit",
-            }
-            axes.plot(outlying.time, outlying.outcome, "o", **marks)
+            axes.plot(
+                outlying.time,
+                outlying.outcome,
+                "o",
+                c=style.COLOURS[1],
+                ms=9,
+                mfc="none",
+                label="Outlying visit",
+            )
         axes.set_title(style.shorten(patient, 24))
     return _labelled(figure, fit, "Patients' visits and fitted trajectories")
 

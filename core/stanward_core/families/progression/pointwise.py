@@ -24,7 +24,9 @@ _LARGE_STUDY = 10_000
 
 def pointwise(fit: ProgressionFit, source: Callable[[], ProgressionFit | None]) -> dict[str, Pointwise]:
     terms, cohort, ids = Terms(fit.model, fit.design), training_cohort(fit), fit.frames["patients"]["patient"]
-    parameters = terms.parameters(fit.draws(1000 if len(cohort) > _LARGE_STUDY else None))
+    parameters = terms.parameters(
+        fit.draws(1000 if len(cohort) > _LARGE_STUDY or cohort.counts.max() > 500 else None)
+    )
 
     def refit(left_out: Flags, engine: Engine) -> Parameters:
         sampled = sample(

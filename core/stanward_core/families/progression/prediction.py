@@ -18,9 +18,10 @@ from stanward_core.families.progression.schema import ProgressionFit
 from stanward_core.families.progression.summaries import own_lines, patients_table
 from stanward_core.family import StudyData
 from stanward_core.options import PredictionOptions
-from stanward_core.results import DataReport, Result
+from stanward_core.results import Change, DataReport, Result
 
 SUMMARY = ("mean", "median", "lower", "upper")
+_UNUSUAL = 6
 _FURTHEST = 1e6  # In follow-ups of the cohort.
 
 
@@ -39,6 +40,8 @@ def read_request(
         raise InputError("A time is too far from the fit's follow-up.", pointer="/times")
     outcome, changes = read_outcome(visits, model)
     is_history = ~np.isnan(outcome)
+    if not (is_history.any() or visits.table.has(model.columns.outcome)):
+        changes.append(Change(column=model.columns.outcome, change="not in the data, so no row is history"))
     is_target = ~is_history & ~np.isnan(visits.time)
     stored = stored_visits(fit, visits, is_history) if options.known else None
 
@@ -94,7 +97,7 @@ def predict(fit: ProgressionFit, data: StudyData, options: PredictionOptions) ->
             )
             for name, table in zip(scenarios, forecasts[1:], strict=True)
         )
-    return Result(tables, data=report, warnings=_warnings(fit, targets.time), plots=["forecast"])
+    return Result(tables, data=report, warnings=_warnings(fit, cases), plots=["forecast"])
 
 
 def _summary(mixture: Mixture, level: float) -> list[Floats]:
@@ -138,10 +141,18 @@ def _inputs(fit: ProgressionFit, cases: Cases) -> pl.DataFrame:
     )
 
 
-def _warnings(fit: ProgressionFit, time: Floats) -> list[str]:
+def _warnings(fit: ProgressionFit, cases: Cases) -> list[str]:
+    design, time, warnings = fit.design, cases.targets.time, []
     if not len(time):
-        return ["Nothing was forecast. Give `times`, or rows that have a time and no outcome."]
-    start, end = fit.design.drift_origin, fit.design.end
-    if outside := int(((time < start) | (time > end)).sum()):
-        return [f"{outside} of the forecasts extrapolate beyond the fit's follow-up, {start:g} to {end:g}."]
-    return []
+        warnings.append("Nothing was forecast. Give `times`, or rows that have a time and no outcome.")
+    if outside := int(((time < design.drift_origin) | (time > design.end)).sum()):
+        follow_up = f"{design.drift_origin:g} to {design.end:g}"
+        warnings.append(f"{outside} of the forecasts extrapolate beyond the fit's follow-up, {follow_up}.")
+    categorical = design.covariates.categories()
+    for term, values in zip(design.covariates.terms, cases.latest.covariates.T, strict=True):
+        far = int((np.abs(values - term.centre) > _UNUSUAL * term.scale).sum())
+        if far and term.column not in categorical:
+            warnings.append(
+                f"For {far} of the patients, {term.column!r} is over {_UNUSUAL} SDs from the fit's mean. Check its unit."
+            )
+    return warnings

@@ -4,7 +4,6 @@ import numpy as np
 
 from stanward_core import limits
 from stanward_core.arrays import Floats, Ints
-from stanward_core.covariates.align import align
 from stanward_core.errors import LimitError
 from stanward_core.families.progression.schema import ProgressionDesign, ProgressionModel
 from stanward_core.results import Change
@@ -48,10 +47,8 @@ def read_windows(
             continue
         given = visits.table.numbers(column)
         if stored is None:
-            everyone = np.arange(patients)
-            windows[:, side] = align(
-                given[:, None], visits.patient, visits.time, everyone, everyone * np.nan
-            )[0][:, 0]
+            windows[:, side] = np.nan
+            np.fmax.at(windows[:, side], visits.patient, given)
         own = windows[visits.patient, side]
         visits.table.refuse(np.isnan(own), column, "the patient has no value on any row.")
         visits.table.refuse(np.abs(given - own) > 0, column, "the patient already has another value.")
@@ -69,10 +66,11 @@ def require_outcome(table: Table, model: ProgressionModel) -> None:
 
 
 def refuse_long_histories(counts: Ints, model: ProgressionModel) -> None:
-    most = limits.DRIFTING_VISITS_PER_PATIENT
-    if model.serial == "brownian" and counts.max(initial=0) > most:
+    drifting, plain = limits.DRIFTING_VISITS_PER_PATIENT, limits.VISITS_PER_PATIENT
+    if counts.max(initial=0) > (drifting if model.serial == "brownian" else plain):
         raise LimitError(
-            f'With drift, a patient may have at most {most:,} visits. Average them, or set "serial": "none".',
+            f"A patient may have at most {drifting:,} visits with drift, and {plain:,} without. "
+            "Average visits that are close in time.",
             column=model.columns.patient,
         )
 

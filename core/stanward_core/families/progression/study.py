@@ -139,7 +139,7 @@ def _refuse_unidentified(terms: Terms, cohort: Cohort) -> None:
 
 def _refuse_noiseless(terms: Terms, cohort: Cohort) -> None:
     def per_patient(values: Floats) -> Floats:
-        return np.bincount(cohort.patient, values)[cohort.patient]
+        return np.add.reduceat(values, cohort.starts[:-1])[cohort.patient]
 
     visits = cohort.counts[cohort.patient]
     time, outcome = (values - per_patient(values) / visits for values in (cohort.time, cohort.outcome))

@@ -112,6 +112,12 @@ def test_forecasts_stay_within_the_bounds_and_say_when_they_extrapolate(fitted):
     assert "extrapolate" in result.diagnostics.warnings[-1]
 
 
+def test_a_covariate_in_another_unit_and_a_missing_outcome_column_are_reported(fitted):
+    result = predict(fitted, history("A", onset_days=1.1), times=[100])
+    assert "'onset_days' is over 6 SDs" in result.diagnostics.warnings[-1]
+    assert [change.column for change in result.data.changes if "history" in change.change] == ["alsfrs_r"]
+
+
 def test_crossing_times_of_a_known_line_with_drift_are_inverse_gaussian(fitted):
     fixed, values = fixed_at(fitted, sigma=1e-4, slope_sd=1e-7, drift=0.2, centred_time=-0.05)
     slope = values["centred_time"] + sum(
