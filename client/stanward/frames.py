@@ -35,8 +35,7 @@ def to_bytes(data: object) -> bytes:
         named = [name for name in frame.index.names if name is not None and name not in frame.columns]
         frame = frame.reset_index(named) if named else frame
         # One empty cell makes pandas hold whole numbers as floats, which would send the id 7 as 7.0.
-        whole = frame.convert_dtypes(infer_objects=False, convert_string=False, convert_floating=False)
-        return whole.to_csv(index=False).encode()
+        return frame.convert_dtypes().to_csv(index=False).encode()
     raise TypeError(
         f"Data is a pandas or polars DataFrame, a path or a list of rows, not a {type(data).__name__}."
     )

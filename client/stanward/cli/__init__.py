@@ -1,5 +1,7 @@
 """The `stanward` command."""
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -51,6 +53,7 @@ class Commands(click.Group):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # The collection at exit is a tenth of a command's own time.
     commands = [
         each for module in (analyse, manage, exchange, admin) for each in module.group.commands.values()
     ]
