@@ -102,7 +102,9 @@ def show(results):
     for each in results:
         if "selected" in each["fit"]:
             note = " Its LOO and WAIC ignore that selection." if each["fit"]["after_selection"] else ""
-            console.print(f"Model {each['name']} selected: {each['fit']['selected'] or 'nothing'}.{note}")
+            console.print(
+                f"The horseshoe of model '{each['name']}' kept: {each['fit']['selected'] or 'nothing'}.{note}"
+            )
 
 
 def main():

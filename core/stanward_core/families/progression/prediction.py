@@ -153,6 +153,7 @@ def _warnings(fit: ProgressionFit, cases: Cases) -> list[str]:
         far = int((np.abs(values - term.centre) > _UNUSUAL * term.scale).sum())
         if far and term.column not in categorical:
             warnings.append(
-                f"For {far} of the patients, {term.column!r} is over {_UNUSUAL} SDs from the fit's mean. Check its unit."
+                f"For {far} of the patients, {term.column!r} is over {_UNUSUAL} SDs from the fit's mean. "
+                "Check its unit."
             )
     return warnings
