@@ -6,16 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from stanward_core import limits
-from stanward_core.arrays import Flags, Floats
+from stanward_core.arrays import Flags, Floats, Ints
 from stanward_core.covariates.impute import learn_equations
 from stanward_core.covariates.measurements import PatientRows, join_second
-from stanward_core.covariates.replay import Timeline
-from stanward_core.covariates.schema import Covariate, CovariateDesign, Encoding, Preparation, Term
+from stanward_core.covariates.replay import Timeline, apply_covariates
+from stanward_core.covariates.schema import LARGEST, Covariate, CovariateDesign, Encoding, Preparation, Term
 from stanward_core.errors import InputError, LimitError
 from stanward_core.results import Change
 from stanward_core.rounding import coarse, significant
 from stanward_core.tables import Table, category_key
 from stanward_core.visits import VisitModel
+
+_ANOTHER_UNIT = 6.0  # In the source's SDs.
+_LONGEST_CATEGORY = 300
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ def learn_covariates(
     model: VisitModel | None = None,
     *,
     is_visit: Flags | None = None,
+    counts: Floats | None = None,
     allow_collinear: bool = False,
 ) -> Learned:
     """Choose encodings, drop sparse columns, and learn centres, scales and imputation.
@@ -43,13 +47,16 @@ def learn_covariates(
     Pass the rows before dropping those without an outcome, with `is_visit` marking the rest: such rows
     may hold covariates measured on other days. The matrix has a row for each, but only visits teach.
     A dropped covariate has no term, so look terms up by `Term.column`, spelled as in the request.
+    `counts` says how many patients each of `rows.ids` stands for.
     """
     is_visit = np.ones(rows.table.height, dtype=bool) if is_visit is None else is_visit
     joined, changes = join_second(second, rows, model)
     timeline = Timeline.of(rows, is_visit, joined)
     _check_columns(covariates, timeline, model)
     patient = rows.patient[is_visit]
-    weights = 1 / np.bincount(patient)[patient]  # Each patient counts once, however many their visits.
+    counts = np.ones(len(rows.ids)) if counts is None else counts
+    # A patient counts the same, however many their visits.
+    weights = counts[patient] / np.bincount(patient)[patient]
 
     terms: list[Term] = []
     encodings, blocks, groups = [], [np.zeros((len(is_visit), 0))], []
@@ -64,15 +71,13 @@ def learn_covariates(
             )
         block, made = timeline.aligned(encoding, preparation)
         seen = ~np.isnan(block[is_visit, 0])
-        if not seen.any() or 1 - seen.mean() > preparation.max_missing:
-            changes.append(_dropped(covariate.column, 1 - seen.mean(), preparation))
+        missing = float(np.average(~seen, weights=counts[patient]))
+        if not seen.any() or missing > preparation.max_missing:
+            changes.append(_dropped(covariate.column, missing, preparation))
             continue
         values = block[is_visit][seen]
         terms += _terms(encoding, values, weights[seen])
-        members = values.T == 1 if encoding.levels else np.ones((1, len(values)), dtype=bool)
-        groups += [
-            len(np.unique(patient[seen][each])) for each in (*members, ~members.any(axis=0)) if each.any()
-        ]
+        groups.append(_smallest_group(encoding, values, patient[seen], counts))
         encodings.append(encoding)
         blocks.append(block)
         changes += made
@@ -85,6 +90,41 @@ def learn_covariates(
     if not allow_collinear:
         _refuse_collinear(matrix[is_visit], terms)
     return Learned(design, matrix, changes + made, min(groups, default=None))
+
+
+def adopt_covariates(
+    design: CovariateDesign,
+    rows: PatientRows,
+    second: Table | None,
+    model: VisitModel | None,
+    *,
+    is_visit: Flags,
+) -> Learned:
+    """Prepare training rows by a card's design, so that both studies' coefficients mean the same."""
+    matrix, changes = apply_covariates(design, rows, is_visit, second, model)
+    groups = []
+    for encoding in design.encodings:
+        own = [number for number, term in enumerate(design.terms) if term.column == encoding.column]
+        values, term = matrix[is_visit][:, own], design.terms[own[0]]
+        if not encoding.levels and abs(values.mean() - term.centre) > _ANOTHER_UNIT * term.scale:
+            raise InputError(
+                f"The card's {term.column!r} is about {term.centre:g} with SD {term.scale:g}, and this "
+                "study's is far from that: it seems to be in another unit.",
+                column=term.column,
+            )
+        groups.append(_smallest_group(encoding, values, rows.patient[is_visit], np.ones(len(rows.ids))))
+    return Learned(design, matrix, changes, min(groups, default=None))
+
+
+def _smallest_group(encoding: Encoding, values: Floats, patient: Ints, counts: Floats) -> int:
+    """A number that half the rows share, as in a column of 0 and 1, divides patients as a category does."""
+    if encoding.levels:
+        members = values.T > 0.5
+    else:
+        distinct, rows = np.unique(values, return_counts=True)
+        members = (distinct[rows.argmax()] == values.T) & (2 * rows.max() >= len(values))
+    groups = (each for each in (*members, ~members.any(axis=0)) if each.any())
+    return int(min(counts[np.unique(patient[each])].sum() for each in groups))
 
 
 def _check_columns(covariates: Sequence[Covariate], timeline: Timeline, model: VisitModel | None) -> None:
@@ -112,6 +152,8 @@ def _choose_encoding(covariate: Covariate, table: Table) -> Encoding | None:
     if cells.n_unique() > limits.CATEGORIES:
         raise LimitError(f"{column!r} has more than {limits.CATEGORIES} categories.", column=column)
     levels = sorted(cells.unique(), key=category_key)
+    if any(len(level) > _LONGEST_CATEGORY or "\x00" in level for level in levels):
+        raise InputError(f"A category of {column!r} is too long, or is not text.", column=column)
     if len(levels) < 2:
         raise _constant(column)
     if covariate.reference is not None:
@@ -130,6 +172,8 @@ def _terms(encoding: Encoding, values: Floats, weights: Floats) -> list[Term]:
     means = np.average(values, axis=0, weights=weights)
     spreads = np.sqrt(np.average((values - means) ** 2, axis=0, weights=weights))
     if encoding.levels is None:
+        if spreads[0] < 1 / LARGEST:
+            raise _constant(encoding.column)
         median = np.quantile(values[:, 0], 0.5, weights=weights, method="inverted_cdf")
         fills = [coarse(median, spreads[0])]
     else:

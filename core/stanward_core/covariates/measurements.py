@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from stanward_core.arrays import Floats, Ints
-from stanward_core.covariates.schema import Encoding
+from stanward_core.covariates.schema import LARGEST, Encoding
 from stanward_core.errors import InputError
 from stanward_core.results import Change
 from stanward_core.tables import Table, category_key
@@ -68,6 +68,7 @@ def encode(table: Table, encoding: Encoding) -> Floats:
     column = encoding.column
     if encoding.levels is None:
         values = table.numbers(column)
+        table.refuse(np.abs(values) > LARGEST, column, "The number is too large.")
         if encoding.transform == "log":
             table.refuse(values <= 0, column, "A value must be above 0 to take its log.")
         if encoding.transform == "sqrt":

@@ -1,6 +1,6 @@
 """How a request names covariates, and what a fit keeps of them."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, GetJsonSchemaHandler, model_validator
 
@@ -8,6 +8,8 @@ from stanward_core import limits
 from stanward_core.schema import Name, Schema
 
 Transform = Literal["none", "log", "sqrt"]
+LARGEST = 1e50  # Beyond it, the squares that variances need may overflow.
+Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
 
 
 class Covariate(Schema):
@@ -52,16 +54,16 @@ class Term(Schema):
 
     name: str = Field(max_length=1000)
     column: Name
-    centre: float
-    scale: float = Field(gt=0)
-    fill: float
+    centre: Number
+    scale: float = Field(ge=1 / LARGEST, le=LARGEST)
+    fill: Number
     """Stands for a missing value: the median, or the commonest category's indicator."""
 
 
 class Encoding(Schema):
     column: Name
     transform: Transform = "none"
-    levels: list[str] | None = Field(None, min_length=1, max_length=limits.CATEGORIES)
+    levels: list[Name] | None = Field(None, min_length=2, max_length=limits.CATEGORIES)
     """The categories, with the reference first."""
 
     def term_names(self) -> list[str]:
@@ -74,7 +76,7 @@ class CovariateDesign(Schema):
     preparation: Preparation = Preparation()
     encodings: list[Encoding] = Field([], max_length=limits.COVARIATES)
     terms: list[Term] = Field([], max_length=limits.COVARIATES)
-    equations: list[list[float]] | None = None
+    equations: list[list[Number]] | None = None
     """For chained imputation: each standardised term's coefficients on the others, then its intercept."""
 
     @model_validator(mode="after")

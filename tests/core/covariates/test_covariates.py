@@ -4,7 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stanward_core.covariates import Covariate, Preparation, Rows, apply_covariates, learn_covariates
+from stanward_core.covariates import (
+    Covariate,
+    Preparation,
+    Rows,
+    adopt_covariates,
+    apply_covariates,
+    learn_covariates,
+)
 from stanward_core.covariates.align import align
 from stanward_core.errors import InputError
 from stanward_core.tables import table_from_frame
@@ -153,3 +160,44 @@ def test_dates_in_a_second_table_count_from_the_visits_origin():
     rows = visits(id=list("aab"), day=["2026-01-10", "2026-01-20", "2026-03-01"], y=[1] * 3)
     second = table(id=list("aab"), day=["2026-01-05", "2026-01-15", "2026-02-01"], fvc=[4, 2, 7])
     assert learn(["fvc"], rows, second).matrix.ravel().tolist() == [4, 2, 7]
+
+
+@pytest.mark.parametrize(
+    ("values", "smallest"),
+    [([0] * 28 + [1, 1], 2), ([1] * 27 + [0] * 3, 3), ([0] * 27 + [5, 10, 20], 3), (list(range(30)), 30)],
+)
+def test_a_number_that_few_patients_depart_from_is_a_small_group(values, smallest):
+    rows = patients(dose=values)
+    learned = learn(["dose"], rows)
+    assert learned.smallest_group == smallest
+    adopted = adopt_covariates(learned.design, rows, None, None, is_visit=np.ones(30, dtype=bool))
+    assert adopted.smallest_group == smallest
+
+
+def test_an_adopted_design_refuses_another_unit(weight_design):
+    with pytest.raises(InputError, match="another unit"):
+        adopt_covariates(weight_design, patients(weight=[150, 170]), None, None, is_visit=np.ones(2, bool))
+
+
+def test_counted_rows_teach_what_the_rows_written_out_would():
+    ages, sites, counts = [20, 30, 70, None, None], list("ababa"), np.array([11, 12, 40, 2, 3])
+    covariates = [Covariate(column="age"), Covariate(column="site")]
+    counted = learn_covariates(covariates, Preparation(), patients(age=ages, site=sites), counts=counts)
+    each = np.arange(5).repeat(counts)
+    written = learn(["age", "site"], patients(age=[ages[k] for k in each], site=[sites[k] for k in each]))
+    assert counted.design == written.design
+    assert counted.design.terms[0].fill == 70
+    assert counted.smallest_group == written.smallest_group == 14
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ([1.0, 2.0, 1e200], "too large"),
+        ([0.0, 1e-200, 0.0], "constant"),
+        (["a", "b", "c" * 999], "too long"),
+    ],
+)
+def test_an_extreme_covariate_is_refused(values, cause):
+    with pytest.raises(InputError, match=cause):
+        learn(["a"], patients(a=values))
