@@ -48,17 +48,21 @@ def hold_out(
     informs = early if until is not None or options.known else ~(time > first[patient])
     is_scored = has_outcome & ~early
     no_history = np.isneginf(origin[patient]) & (not options.known)
-    if not (is_scored & ~no_history).any():
+    # The fit has seen what came after such a visit, so its score would be no forecast's.
+    passed = is_scored & (time < origin[patient])
+    if not (is_scored & ~no_history & ~passed).any():
         raise InputError("No row is left to score: none has an outcome after a history.", pointer="/data")
 
     roles = [name for name in (*model.columns.model_dump().values(), *keep) if isinstance(name, str)]
     spared = {visits.table.name(name) for name in roles if visits.table.has(name)}
     covariates = [column for column in visits.table.columns if column not in spared]
     visits = replace(visits, table=visits.table.blank(covariates, ~informs))
-    empty = ~has_outcome & ~informs
-    visits = visits.drop(empty, "empty outcome").drop(
-        no_history[~empty], "patient with no visit up to history_until"
-    )
-    kept = ~empty & ~no_history
+    kept = np.ones(len(time), dtype=bool)
+    for reason, unused in {
+        "empty outcome": ~has_outcome & ~informs,
+        "patient with no visit up to history_until": no_history,
+        "visit before the patient's last one in the fit": passed,
+    }.items():
+        visits, kept = visits.drop(unused[kept], reason), kept & ~unused
     horizon = time - np.where(np.isfinite(origin), origin, first)[patient]
     return HeldOut(visits, (early & has_outcome)[kept], is_scored[kept], horizon[kept])

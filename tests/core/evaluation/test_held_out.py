@@ -77,3 +77,10 @@ def test_a_split_keeps_every_row_and_never_trains_on_the_future(rows, seed):
     assert all(day > last_trained[id] for id, day in split.get("later", []))
     assert not any(id in last_trained for id, _ in split.get("new", []))
     assert parts(rows[::-1]) == split
+
+
+def test_a_visit_that_the_fit_has_seen_beyond_is_not_scored():
+    held = held_out(np.array([75.0, 20.0]), known=True)
+    assert held.horizon[held.is_scored].tolist() == [75, 100]
+    dropped = {each.reason: each.rows for each in held.visits.report().dropped}
+    assert dropped["visit before the patient's last one in the fit"] == 2
