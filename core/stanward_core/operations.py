@@ -24,6 +24,8 @@ from stanward_core.requests import ComparisonRequest, EvaluationRequest, FitRequ
 from stanward_core.results import Result
 
 _UNCONVERGED = "The fit did not converge, so these numbers are not to be relied on."
+_PRIOR_ONLY = "The fit is prior-only: it has learned nothing from the patients' outcomes."
+_UNCHECKED = "The card's fit found a mode. Its spread is an approximation that was not checked."
 
 
 def family_of(fit: AnyFit) -> Family[Any, Any]:
@@ -50,9 +52,9 @@ def run_fit(request: FitRequest, data: StudyData, engine: Engine) -> tuple[AnyFi
     start = engine.cpu_seconds()
     fit, result = FAMILIES[request.model.family].fit(request.model, data, request.sampler, engine)
     fit.diagnostics.cpu_seconds = engine.cpu_seconds() - start
-    fit.diagnostics.warnings += result.warnings
     fit.prior_only = request.sampler.prior_only
-    plots = result.plots + (["forest", "trace", "rank"] if fit.diagnostics.max_rhat else ["forest"])
+    fit.diagnostics.warnings += result.warnings + [_PRIOR_ONLY] * fit.prior_only
+    plots = result.plots + (["forest", "trace", "rank"] if fit.diagnostics.method == "nuts" else ["forest"])
     tables = result.tables | _categories(fit)
     return fit, replace(result, tables=tables, diagnostics=fit.diagnostics, warnings=[], plots=plots)
 
@@ -106,6 +108,11 @@ def run_comparison(
         {id: family_of(fit).pointwise(fit) for id, fit in fits.items()}, names, request.refit, engine
     )
     worst = min(fits.values(), key=lambda fit: (fit.diagnostics.converged, fit.diagnostics.min_ess_bulk or 0))
+    result.diagnostics = worst.diagnostics.model_copy(update={"warnings": []})
+    # Any fit's caveat bears on the ranking, such as covariates that were selected on these same rows.
+    result.warnings += [f"Fit {id}: {each}" for id, fit in fits.items() for each in fit.diagnostics.warnings]
+    converged = pl.col("fit").replace_strict({id: fit.diagnostics.converged for id, fit in fits.items()})
+    result.tables = {name: table.with_columns(converged=converged) for name, table in result.tables.items()}
     return _with_diagnostics(result, worst)
 
 
@@ -123,6 +130,7 @@ def import_card(card: Card) -> tuple[AnyFit, Result]:
     result = Result(
         {"parameters": parameters} | _categories(fit), {"source_patients": fit.patients}, plots=["forest"]
     )
+    fit.diagnostics.warnings += [_UNCHECKED] * (fit.diagnostics.method == "map")
     return fit, _with_diagnostics(result, fit)
 
 

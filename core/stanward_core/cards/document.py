@@ -13,7 +13,8 @@ Bounded = Annotated[float, Field(ge=-1e30, le=1e30)]
 
 
 class Marginal(Schema):
-    name: Name
+    name: str = Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")
+    """It may join a column's name to a category's."""
     quantiles: list[Bounded] = Field(min_length=QUANTILES, max_length=QUANTILES)
     """At the normal scores -3, -2.75, ..., 3. The middle one is the median."""
 
@@ -50,3 +51,12 @@ class Card(Schema):
     patients: int = Field(ge=limits.SMALLEST_SHARED_GROUP, le=10**9)
     posterior: CardPosterior
     diagnostics: Diagnostics
+
+    @model_validator(mode="after")
+    def _check_diagnostics(self) -> Self:
+        given = self.diagnostics
+        if not (given.method.isidentifier() and len(given.method) <= 30):
+            raise ValueError("diagnostics.method must be a method's name")
+        if not all(0 <= count <= 10**9 for count in (given.attempts, given.divergences or 0)):
+            raise ValueError("a count in diagnostics is out of range")
+        return self

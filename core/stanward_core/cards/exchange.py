@@ -1,7 +1,7 @@
 """Turn a fit into a card, and a card into a fit."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -14,9 +14,12 @@ from stanward_core.cards.document import Card
 from stanward_core.errors import ConflictError, InputError
 from stanward_core.family import Family
 from stanward_core.fit import D, Fit, M
+from stanward_core.inference.diagnostics import MAX_RHAT
 from stanward_core.schema import Schema
 
 S = TypeVar("S", bound=Schema)
+# Their text may be spelled like a column, as where `vaccinated` holds "vaccinated" and "unvaccinated".
+_NO_COLUMNS = {"family", "categories", "levels", "reference", "on", "type", "transform", "preparation"}
 
 
 def write_card(fit: Fit[M, D], family: Family[M, D]) -> Card:
@@ -27,8 +30,8 @@ def write_card(fit: Fit[M, D], family: Family[M, D]) -> Card:
         raise ConflictError(f"A card of fewer than {fewest} patients could expose them.")
     if fit.smallest_group is not None and fit.smallest_group < fewest:
         raise ConflictError(
-            f"A category of this fit has fewer than {fewest} patients, and a card could expose them. "
-            "Merge it with another category, or leave its column out, and fit again."
+            f"A category or a rare value of this fit has fewer than {fewest} patients, and a card could "
+            "expose them. Merge it with another category, or leave its column out, and fit again."
         )
     names = family.card_parameters(fit)
     if len(names) > limits.CARD_PARAMETERS:
@@ -52,6 +55,8 @@ def read_card(card: Card, family: Family[M, D]) -> Fit[M, D]:
     require_same("family", card.family, family.name)
     if card.model.get("prior_card") is not None:
         raise InputError("A card cannot hold another card.", pointer="/model/prior_card")
+    if card.diagnostics.converged and (card.diagnostics.max_rhat or 1) > MAX_RHAT:
+        raise InputError("The card says that it converged, but its R-hat does not.", pointer="/diagnostics")
     model = _validated(family.model_type, card.model, "model")
     design = _validated(family.design_type, card.design, "design")
     with np.errstate(all="ignore"):
@@ -95,35 +100,41 @@ def _validated(schema: type[S], given: object, part: str) -> S:
 
 
 def _renamed(source: Fit[M, D], family: Family[M, D], names: Mapping[str, str]) -> Fit[M, D]:
-    model = source.model.model_dump(mode="json", exclude={"priors"})
+    seen: set[str] = set()
+
+    def column(name: str) -> str:
+        seen.add(name)
+        return names.get(name, name)
+
+    model = _rename(source.model.model_dump(mode="json", exclude={"priors"}), column)
     for name in names:
-        if _rename(model, {name: f"{name}?"}) == model:
+        if name not in seen:
             raise InputError(f"The card has no column {name!r}.", pointer="/model/card_columns")
     # The patient, time and outcome columns appear in no parameter's name, but may be spelled like one.
-    roles = [name for name in model.get("columns", {}).values() if isinstance(name, str)]
-    named = {old: new for old, new in names.items() if old not in roles}
-    population = {_rename(name, named): draws for name, draws in source.population.items()}
+    roles = source.model.model_dump().get("columns", {}).values()
+    named = sorted((name for name in names if name not in roles), key=len, reverse=True)
+    leading = re.compile(f"^(?:{'|'.join(map(re.escape, named)) or '(?!)'})(?=$|[\\[:])")
+
+    def term(name: str) -> str:
+        """A name such as `site[limb]:time` starts with its column."""
+        return leading.sub(lambda found: names[found[0]], name)
+
+    population = {term(name): draws for name, draws in source.population.items()}
     if len(population) < len(source.population):
         raise InputError(
             "card_columns gives two of the card's columns one name.", pointer="/model/card_columns"
         )
     return replace(
         source,
-        model=_validated(family.model_type, _rename(model, names), "model"),
-        design=_validated(
-            family.design_type, _rename(source.design.model_dump(mode="json"), named), "design"
-        ),
+        model=_validated(family.model_type, model, "model"),
+        design=_validated(family.design_type, _rename(source.design.model_dump(mode="json"), term), "design"),
         population=population,
     )
 
 
-def _rename(part: Any, names: Mapping[str, str]) -> Any:
-    """Replace column names wherever they stand alone, or as a piece of a name such as `site[limb]:time`."""
+def _rename(part: Any, new_name: Callable[[str], str]) -> Any:
     if isinstance(part, dict):
-        return {key: _rename(value, names) for key, value in part.items()}
+        return {key: each if key in _NO_COLUMNS else _rename(each, new_name) for key, each in part.items()}
     if isinstance(part, list):
-        return [_rename(value, names) for value in part]
-    if not isinstance(part, str) or not names:
-        return part
-    choices = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return re.sub(rf"(?<![^\[,:])({choices})(?![^\[\],:=])", lambda found: names[found[1]], part)
+        return [_rename(each, new_name) for each in part]
+    return new_name(part) if isinstance(part, str) else part
