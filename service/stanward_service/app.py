@@ -10,6 +10,7 @@ from fastapi import FastAPI
 from stanward_core.settings import Settings
 from stanward_service import web
 from stanward_service.gate import Gate
+from stanward_service.lingering import Lingering
 from stanward_service.openapi import add_docs
 from stanward_service.problems import handle_errors
 from stanward_service.routes import datasets, exports, families, fits, health, jobs
@@ -45,6 +46,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.runtime = runtime
     app.add_middleware(Gate, runtime=runtime, allowed_hosts=settings.allowed_hosts)
+    app.add_middleware(Lingering)
     handle_errors(app)
     for routes in (jobs, fits, exports, datasets, families, health, web):
         app.include_router(routes.router)

@@ -79,6 +79,22 @@ def upload(client, content=CSV, **query):
     return client.post("/v1/datasets", content=content, params=query).raise_for_status().json()["id"]
 
 
+def start_upload(client, size, *headers):
+    """A connection that has sent an upload's headers, and none of its body."""
+    connection = socket.create_connection((client.base_url.host, client.base_url.port), timeout=20)
+    lines = [
+        "POST /v1/datasets HTTP/1.1",
+        "Host: localhost",
+        f"Content-Length: {size}",
+        "Expect: 100-continue",
+        *headers,
+    ]
+    connection.sendall(
+        "\r\n".join([*lines, f"Authorization: {client.headers['authorization']}", "", ""]).encode()
+    )
+    return connection
+
+
 def queue_fit(client, **changes):
     reply = client.post("/v1/fits", json=EXAMPLE.fit | changes)
     assert reply.status_code == 202, reply.text

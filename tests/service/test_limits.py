@@ -21,7 +21,7 @@ from stanward_core import json_shape, limits
 from stanward_core.errors import LimitError
 from stanward_service import fit_cache
 from stanward_workers.processes import Child, python_module
-from tests.service.helpers import COLUMNS, CSV, EXAMPLE, new_owner, problem, queue_fit
+from tests.service.helpers import COLUMNS, CSV, EXAMPLE, new_owner, problem, queue_fit, start_upload
 
 MEMORY_CAP = 3 * 2**29
 MOST_CPU_SECONDS = 5
@@ -32,7 +32,7 @@ def capped(idle, card):
     """Sends a request that must be refused at little cost, and returns the reply."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         # Each thread's stack counts against the cap, so their number must not follow the machine's.
-        threads = {"POLARS_MAX_THREADS": "2", "OPENBLAS_NUM_THREADS": "1", "STANWARD_LOG_LEVEL": "ERROR"}
+        threads = {"POLARS_MAX_THREADS": "2", "STANWARD_LOG_LEVEL": "ERROR"}
         child = Child(
             python_module("stanward.stack.api", str(listener.fileno())),
             env=os.environ | idle.settings.environment() | threads,
@@ -142,21 +142,6 @@ def test_too_large_a_forecast_is_refused(capped):
     problem(capped(path, json=EXAMPLE.prediction | {"times": [*times, 1]}), 422)
     problem(capped(path, json=EXAMPLE.prediction | {"thresholds": times[: limits.THRESHOLDS + 1]}), 422)
     problem(capped("/v1/comparisons", json={"fits": list(map(str, range(limits.COMPARED_FITS + 1)))}), 422)
-
-
-def start_upload(client, size):
-    """A connection that has sent an upload's headers, and none of its body."""
-    connection = socket.create_connection((client.base_url.host, client.base_url.port), timeout=20)
-    lines = [
-        "POST /v1/datasets HTTP/1.1",
-        "Host: localhost",
-        f"Content-Length: {size}",
-        "Expect: 100-continue",
-    ]
-    connection.sendall(
-        "\r\n".join([*lines, f"Authorization: {client.headers['authorization']}", "", ""]).encode()
-    )
-    return connection
 
 
 def status_on(connection):
