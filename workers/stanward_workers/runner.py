@@ -11,11 +11,10 @@ import psutil
 
 from stanward_core.settings import Settings
 from stanward_core.store.queue import Claim
-from stanward_workers.machine import usable_cores
+from stanward_workers.machine import ONE_BLAS_THREAD, usable_cores
 from stanward_workers.processes import Child, python_module
 from stanward_workers.scratch import RunnerFolder
 
-ONE_THREAD = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 GROWTH_BYTES = 300 * 2**20
 
 
@@ -44,7 +43,7 @@ class Runner:
         environment = {
             **os.environ,
             **settings.environment(),
-            **dict.fromkeys(ONE_THREAD, "1"),
+            **ONE_BLAS_THREAD,
             "POLARS_MAX_THREADS": str(settings.cores or usable_cores()),
             "TMPDIR": str(self._folder.path),
         }

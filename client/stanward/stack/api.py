@@ -9,6 +9,7 @@ import psutil
 from stanward_core.errors import StanwardError
 from stanward_core.logs import configure_logging
 from stanward_core.settings import Settings
+from stanward_workers.machine import ONE_BLAS_THREAD
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
 
@@ -46,6 +47,7 @@ def allowing(host: str, settings: Settings) -> Settings:
 
 
 def serve(listener: socket.socket, settings: Settings) -> None:
+    os.environ.update(ONE_BLAS_THREAD)  # Before NumPy loads, which is when it reads them.
     import uvicorn
 
     from stanward_service.app import create_app
