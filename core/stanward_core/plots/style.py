@@ -124,8 +124,6 @@ def pick_patients(ids: Sequence[str], asked: Sequence[str], most: int = 12) -> l
     if not asked:
         return [ids[index] for index in np.linspace(0, len(ids) - 1, min(most, len(ids))).astype(int)]
     chosen = list(dict.fromkeys(asked))
-    if len(chosen) > most:
-        raise InputError(f"A plot shows at most {most} patients.")
     held = set(ids)
     for place, patient in enumerate(chosen, start=1):
         if patient not in held:

@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from stanward_core import limits
 from stanward_core.errors import InputError
 from stanward_core.family import PlotSource
 from stanward_core.fit import Fit
@@ -76,5 +77,6 @@ def test_patients_are_picked_evenly_or_as_asked():
     ids = [str(number) for number in range(101)]
     assert style.pick_patients(ids, [], most=3) == ["0", "50", "100"]
     assert style.pick_patients(ids, ["7", "3", "7"]) == ["7", "3"]
+    assert style.pick_patients(ids, ids[: limits.PLOTTED_PATIENTS]) == ids[: limits.PLOTTED_PATIENTS]
     with pytest.raises(InputError, match="number 2 is not"):
         style.pick_patients(ids, ["7", "007"])
