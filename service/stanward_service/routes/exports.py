@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 
 from stanward_core import limits, operations
 from stanward_core.cards.document import Card
-from stanward_core.draws import export_draws
+from stanward_core.draws import DrawsFormat, export_draws
 from stanward_core.family import PlotSource
 from stanward_core.schema import Name
 from stanward_core.store import jobs, results
@@ -95,9 +95,7 @@ async def get_plot(
 
 
 @router.get("/fits/{id}/draws", response_class=Response, responses=_files("netcdf", "parquet", "csv"))
-async def get_draws(
-    caller: Caller, id: str, format: Literal["netcdf", "parquet", "csv"] = "netcdf"
-) -> Response:
+async def get_draws(caller: Caller, id: str, format: DrawsFormat = "netcdf") -> Response:
     """The posterior draws. ArviZ opens the NetCDF."""
     await caller.runtime.query(jobs.find_finished_fit, caller.owner, id)
     content = await caller.runtime.heavy.run(lambda: export_draws(caller.runtime.fits.get(id), format))

@@ -23,7 +23,7 @@ def _document() -> str:
         Family(
             name=name,
             summary=family.summary,
-            assumptions=list(getattr(family, "assumptions", ())),
+            assumptions=list(family.assumptions),
             json_schema=family.model_type.model_json_schema(),
             methods=list(family.methods),
             tables=dict(family.tables),
