@@ -163,5 +163,7 @@ def _is_note(filled: list[str], position: int, body: pl.DataFrame) -> bool:
     """A sentence, perhaps cut in two at a comma, in a column whose values are not sentences."""
     if position > 1 or len(filled) > max(1, body.width // 2) or not _NOTE.fullmatch(name_key(filled[0])):
         return False
+    if sum(map(_is_figure, filled[1:])) > 1:  # A time and an outcome, after a name such as Jan de Vries.
+        return False
     first = body.to_series(position).drop_nulls()[0]
     return not _NOTE.fullmatch(name_key(first))

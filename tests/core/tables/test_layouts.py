@@ -123,3 +123,11 @@ def test_choice_of_sheet():
         read_table(both)
     with pytest.raises(InputError, match="no sheet 'Other'"):
         read_table(both, sheet="Other")
+
+
+@pytest.mark.parametrize("patient", ["Jan de Vries", "Site B: 12", "(unnamed)"])
+def test_a_last_patient_whose_id_reads_like_a_note_is_kept(patient):
+    rows = ["id,day,score,age,sex,site", "Ann,0,41,60,f,x", f"{patient},0,38,,,", f"{patient},30,36,,,"]
+    table = read_table("\n".join([*rows, "Exported on March 3, 2026"]).encode())
+    assert table.numbers("score").tolist() == [41, 38, 36]
+    assert [(entry.reason, entry.rows) for entry in table.dropped] == [("note", 1)]
