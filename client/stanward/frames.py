@@ -33,7 +33,10 @@ def to_bytes(data: object) -> bytes:
     if library_of(frame) == "pandas":
         # Parquet would need pyarrow, and refuses a column of both numbers and words.
         named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        frame = frame.reset_index(named) if named else frame
+        frame = frame.reset_index(named) if named else frame.copy(deep=False)
+        for position, kind in enumerate(frame.dtypes):
+            if kind.kind == "m":  # Durations become days, as they do from polars.
+                frame.isetitem(position, frame.iloc[:, position].dt.total_seconds() / 86_400)
         # One empty cell makes pandas hold whole numbers as floats, which would send the id 7 as 7.0.
         return frame.convert_dtypes().to_csv(index=False).encode()
     raise TypeError(
