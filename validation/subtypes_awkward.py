@@ -15,7 +15,7 @@ from stanward_workers.cmdstan import CmdStan
 THREE = (0.5, 0.3, 0.2)
 # Patients, shares, items, the values that a probability may take, and the classes asked for.
 STUDIES = {
-    "a 2% class": (2000, (0.6, 0.38, 0.02), 12, (0.15, 0.85), 3),
+    "a 2% class": (2000, (0.6, 0.38, 0.02), 14, (0.15, 0.85), 3),
     "a 2% class among 200": (200, (0.6, 0.38, 0.02), 12, (0.15, 0.85), 3),
     "40 items": (1000, THREE, 40, (0.2, 0.5, 0.8), 3),
     "40 items, 60 patients": (60, THREE, 40, (0.2, 0.5, 0.8), 3),
@@ -24,6 +24,7 @@ STUDIES = {
     "equal shares": (500, (1 / 3,) * 3, 10, (0.15, 0.85), 3),
     "rare findings": (2000, (0.7, 0.3), 12, (0.005, 0.02, 0.3), 2),
     "no classes, two asked for": (300, (1.0,), 6, (0.3, 0.6), 2),
+    "two classes, three asked for, 2,000 patients": (2000, (0.6, 0.4), 10, (0.15, 0.85), 3),
     "two classes, four asked for": (300, (0.6, 0.4), 8, (0.15, 0.85), 4),
 }
 

@@ -99,7 +99,7 @@ def quantities(population):
 
 CASES = {
     "binary": partial(study, sizes=(2,) * 5),
-    "three_classes_with_gaps": partial(study, sizes=(2, 3, 2, 3, 2), classes=3, missing=0.15),
+    "three_classes_with_gaps": partial(study, sizes=(2, 3, 2, 3), classes=3, missing=0.15),
     "covariate": partial(study, covariate=True),
     "full_borrowing": partial(study, borrowing="full"),
     "robust_borrowing": partial(study, borrowing="robust"),

@@ -4,7 +4,7 @@ import numpy as np
 
 from stanward_core.arrays import Ints
 from stanward_core.families.subtypes.mixture import Mixture
-from stanward_core.families.subtypes.patterns import MISSING, Patterns
+from stanward_core.families.subtypes.patterns import MISSING, Codes, Patterns
 from stanward_core.families.subtypes.simulate import draw_answers
 from stanward_core.family import Check
 
@@ -33,7 +33,7 @@ def _patients(patterns: Patterns, rng: np.random.Generator) -> Ints:
     return np.searchsorted(ends, (chosen + 0.5) * ends[-1] / total)
 
 
-def _statistics(codes: Ints, patterns: Patterns) -> dict[str, float]:
+def _statistics(codes: Codes, patterns: Patterns) -> dict[str, float]:
     """An item's score runs from 0 for its first category to 1 for its last."""
     answered = codes != MISSING
     scores = np.where(answered, codes, 0) / (patterns.layout.sizes - 1)

@@ -7,7 +7,7 @@ import numpy as np
 from stanward_core import limits
 from stanward_core.arrays import Ints
 from stanward_core.errors import InputError, LimitError
-from stanward_core.families.subtypes.patterns import MISSING
+from stanward_core.families.subtypes.patterns import MISSING, Codes
 from stanward_core.tables import Table, category_key
 from stanward_core.tables.cells import MISSING_NUMBER
 
@@ -22,20 +22,26 @@ _NO_YES = (
 )
 _TRUTH = {word: value for pair in _NO_YES for value, word in enumerate(pair)}
 _OPPOSITE = {pair[value]: pair[1 - value] for pair in _NO_YES for value in (0, 1)}
+_BLANKS = MISSING_NUMBER - {"none"}  # "None" may head a count.
 _LONGEST_CATEGORY = 300
 
 
-def read_item(table: Table, column: str) -> tuple[list[str], Ints]:
-    """The categories that occur, in order, and each row's place among them."""
+def read_item(
+    table: Table, column: str, known: Sequence[str] = (), *, only_known: bool = False
+) -> tuple[list[str], Codes]:
+    """The categories that occur, in order, and each row's place among them.
+
+    A word such as "unknown" is no answer among numbers or yes and no, or where `only_known` categories
+    can occur. It is a category if it is one of those `known` from a fit or a source.
+    """
     texts, codes = table.codes(column)
     occurs = np.bincount(codes + 1, minlength=len(texts) + 1)[1:] > 0
-    # Among numbers, "?" and "unknown" mean no answer; "none" may head a count.
-    blanks = MISSING_NUMBER - {"none"} if table.is_numeric(column) else set()
-    labels = [
-        label if label and used and label.casefold() not in blanks else None
-        for label, used in zip(table.source.categories(table.name(column)), occurs, strict=True)
-    ]
+    spelled = table.source.categories(table.name(column))
+    labels = [label if used else None for label, used in zip(spelled, occurs, strict=True)]
     found = {label for label in labels if label}
+    blanks = {label for label in found if label.casefold() in _BLANKS and place(label, known) is None}
+    if only_known or all(_truth(label) is not None or _is_number(label) for label in found - blanks):
+        labels, found = [None if label in blanks else label for label in labels], found - blanks
     if len(found) > limits.ITEM_CATEGORIES:
         raise LimitError(
             f"The item {column!r} has more than {limits.ITEM_CATEGORIES} categories. "
@@ -50,7 +56,7 @@ def read_item(table: Table, column: str) -> tuple[list[str], Ints]:
     return categories, recode(codes, [place(label, categories) if label else None for label in labels])
 
 
-def recode(codes: Ints, places: Sequence[int | None]) -> Ints:
+def recode(codes: Ints | Codes, places: Sequence[int | None]) -> Codes:
     return np.array([MISSING if each is None else each for each in (*places, None)], dtype=np.int8)[codes]
 
 
@@ -87,7 +93,10 @@ def _truth(label: str) -> int | None:
     return _TRUTH.get(category_key(label))
 
 
+def _is_number(label: str) -> bool:
+    return category_key(label).removeprefix("-").replace(".", "", 1).isdecimal()
+
+
 def _natural(label: str) -> tuple[float, str]:
     key = category_key(label)
-    is_number = key.removeprefix("-").replace(".", "", 1).isdecimal()
-    return (float(key) if is_number else np.inf), key
+    return (float(key) if _is_number(label) else np.inf), key

@@ -74,9 +74,8 @@ def climb(starts: Mixture, patterns: Patterns, prior: PriorCounts, tolerance: fl
         height, twice = step(once)
         ends[climbing], heights[climbing] = once, height
         going = height - before >= max(tolerance, 1e-14 * abs(height[0]))
-        climbing, state, once, twice, height, reach = (
-            values[going] for values in (climbing, state, once, twice, height, reach)
-        )
+        climbing, height, reach = climbing[going], height[going], reach[going]
+        state, once, twice = state[going], once[going], twice[going]
         if not climbing.size:
             break
         pace, bend = once - state, twice - 2 * once + state

@@ -74,7 +74,8 @@ def plan_fit(model: SubtypesModel, data: StudyData, sampler: Sampler, source: So
 
 
 def run_plan(plan: Plan, sampler: Sampler, engine: Engine) -> tuple[SubtypesFit, Result]:
-    cohort, candidates = plan.study.cohort, {}
+    cohort = plan.study.cohort
+    candidates: dict[int, Candidate] = {}
     for count, problem in plan.problems.items():
         engine.progress("finding modes", len(candidates) / len(plan.problems))
         candidates[count] = maximise(cohort.patterns, count, problem.model, sampler.seed)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stanward_core.arrays import Floats, Ints
 
+Codes = NDArray[np.int8]
 MISSING = -1
 # Work arrays of about this many numbers stay in the processor's cache.
 _BLOCK_NUMBERS = 100_000
@@ -42,7 +44,7 @@ class Layout:
 @dataclass(frozen=True)
 class Patterns:
     layout: Layout
-    codes: Ints
+    codes: Codes
     """(pattern, item): the category's place in its item, or MISSING."""
     covariates: Floats
     """(pattern, term): a column of ones, then the standardised covariates."""
@@ -84,7 +86,7 @@ class Patterns:
             span *= int(base)
         pattern = _ranks(key)
         # Rounding hides the order in which fractional weights were added.
-        counts = np.bincount(pattern, self.counts).round(9)
+        counts = np.bincount(pattern, self.counts).astype(float).round(9)
         example = np.empty(len(counts), dtype=np.int64)
         example[pattern] = np.arange(len(self))
         return Patterns(self.layout, self.codes[example], self.covariates[example], counts), pattern

@@ -36,10 +36,10 @@ def profiles(job: Job) -> Figure:
         marker = _MARKERS[number % len(_MARKERS)]
         axes.plot(rows["probability"], y, marker, color=colour, markersize=5, label=name, clip_on=False)
     axes.set_yticks(range(len(names)), [style.shorten(name) for name in names])
-    axes.set_yticks(np.arange(len(names)) + 0.5, minor=True)
-    axes.tick_params(axis="y", which="both", length=0)
+    for row in range(0, len(names), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color=style.MUTED, alpha=0.08, linewidth=0)
+    axes.tick_params(axis="y", length=0)
     axes.grid(False, axis="y")
-    axes.grid(True, axis="y", which="minor")
     axes.set(
         xlim=(0, 1), ylim=(len(names) - 0.5, -0.5), xlabel="Probability within the class, with its interval"
     )

@@ -7,7 +7,7 @@ import polars as pl
 
 from stanward_core.arrays import Floats, Ints
 from stanward_core.families.subtypes.mixture import Mixture
-from stanward_core.families.subtypes.patterns import Layout
+from stanward_core.families.subtypes.patterns import Codes, Layout
 from stanward_core.family import Example
 
 SYMPTOMS = ("fever", "cough", "breathlessness", "rash", "joint_pain", "nausea", "headache")
@@ -21,7 +21,7 @@ PROBABILITIES = (
 
 def draw_answers(
     mixture: Mixture, layout: Layout, covariates: Floats, rng: np.random.Generator
-) -> tuple[Ints, Ints]:
+) -> tuple[Codes, Ints]:
     """Codes (patient, item) and each patient's class, from the mixture's first set."""
     shares = np.exp(mixture.log_shares(covariates)[0])
     classes = (rng.random(len(covariates)) > shares.cumsum(axis=0)[:-1]).sum(axis=0)

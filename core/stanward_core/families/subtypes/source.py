@@ -39,6 +39,9 @@ class Source:
     def has(self, item: str) -> bool:
         return name_key(item) in self.items
 
+    def categories(self, item: str) -> list[str]:
+        return self.items[name_key(item)].categories if self.has(item) else []
+
     def match(self, item: str, own: Sequence[str]) -> SourceItem:
         """The source's item under this study's category names, with those that only the source has seen."""
         given = self._completed(self.items[name_key(item)], own)

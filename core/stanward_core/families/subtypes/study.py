@@ -11,7 +11,7 @@ from stanward_core.covariates import Rows, apply_covariates, learn_covariates
 from stanward_core.errors import InputError
 from stanward_core.families.subtypes.coding import place, read_item, recode
 from stanward_core.families.subtypes.parameters import SubtypesFit, centres_and_scales
-from stanward_core.families.subtypes.patterns import MISSING, Patterns
+from stanward_core.families.subtypes.patterns import MISSING, Codes, Patterns
 from stanward_core.families.subtypes.schema import Item, SubtypesDesign, SubtypesModel
 from stanward_core.families.subtypes.source import Source, unmatched_items
 from stanward_core.family import StudyData
@@ -45,7 +45,7 @@ class Study:
 def read_study(model: SubtypesModel, data: StudyData, source: Source | None) -> Study:
     columns = model.columns
     table = _weighted(data.table, columns.weight)
-    read = {name: read_item(table, name) for name in columns.items}
+    read = {name: read_item(table, name, source.categories(name) if source else []) for name in columns.items}
     answered = np.any([codes != MISSING for _, codes in read.values()], axis=0)
     table = table.drop(~answered, "no item answered")
     if not table.height:
@@ -64,10 +64,6 @@ def read_study(model: SubtypesModel, data: StudyData, source: Source | None) -> 
     if not items:
         raise InputError("No item's answers vary, so there are no classes to find.", column=columns.items[0])
 
-    learned = learn_covariates(
-        model.covariates, model.preparation, Rows.one_per_patient(table), data.covariates
-    )
-    design = SubtypesDesign(classes=1, items=items, covariates=learned.design)
     weights = table.numbers(columns.weight) if columns.weight else np.ones(table.height)
     # Whole weights on rows without ids count patients. Otherwise each row is one patient, however heavy.
     counted = not columns.patient and (weights == weights.round()).all()
@@ -77,6 +73,10 @@ def read_study(model: SubtypesModel, data: StudyData, source: Source | None) -> 
             f"The weights make {table.height} rows count as {weights.sum():.4g} patients. "
             "If they are sampling weights, divide them by their mean, or the intervals will be wrong."
         )
+    learned = learn_covariates(
+        model.covariates, model.preparation, Rows.one_per_patient(table), data.covariates, counts=heads
+    )
+    design = SubtypesDesign(classes=1, items=items, covariates=learned.design)
     groups = [learned.smallest_group or np.inf]
     for item, codes in zip(items, answers, strict=True):
         holders = np.bincount(codes + 1, heads, minlength=2)[1:]
@@ -139,7 +139,7 @@ def read_new_patients(
 def _cohort(
     design: SubtypesDesign,
     ids: pl.Series,
-    answers: list[Ints],
+    answers: list[Codes],
     matrix: Floats,
     weights: Floats,
     report: DataReport,
@@ -172,10 +172,10 @@ def _ids(whole: Table, kept: Table, column: str | None) -> pl.Series:
     return kept.text(column).alias("patient")
 
 
-def _known_answers(table: Table, item: Item) -> Ints:
+def _known_answers(table: Table, item: Item) -> Codes:
     if not table.has(item.name):
         return np.full(table.height, MISSING, dtype=np.int8)
-    seen, codes = read_item(table, item.name)
+    seen, codes = read_item(table, item.name, item.categories, only_known=True)
     places = [place(label, item.categories) for label in seen]
     table.refuse(
         np.isin(codes, [code for code, found in enumerate(places) if found is None]),
@@ -185,7 +185,7 @@ def _known_answers(table: Table, item: Item) -> Ints:
     return recode(codes, places)
 
 
-def _gaps(items: list[Item], answers: list[Ints]) -> list[Change]:
+def _gaps(items: list[Item], answers: list[Codes]) -> list[Change]:
     return [
         Change(column=item.name, change="no answer: the patient's other items are used", count=count)
         for item, codes in zip(items, answers, strict=True)

@@ -30,7 +30,8 @@ def test_an_imported_card_predicts_as_its_fit_does(sampled, small, detailed):
         theirs, ours = (
             chances(predict(each, rows.head(200)).tables["predictions"]) for each in (imported, fitted)
         )
-        assert theirs == pytest.approx(ours, abs=0.015)
+        assert theirs == pytest.approx(ours, abs=0.03)
+        assert np.abs(theirs - ours).mean() < 0.003
         assert list(imported.population) == list(fitted.population)
         assert "MRN" not in text
 

@@ -82,11 +82,22 @@ def test_an_item_that_does_not_vary_is_left_out_and_reported(fit, small, plain):
     assert [change.column for change in result.data.changes] == ["fever"]
 
 
-def test_a_question_mark_among_numbers_is_no_answer(fit, small):
-    rows = small.with_columns(small["gut"].cast(pl.String).scatter([0, 1], ["?", "NA"]))
-    fitted, result = fit(rows, **MODE)
-    assert fitted.design.items[2].categories == ["0", "1"]
+@pytest.mark.parametrize(("no", "yes"), [("0", "1"), ("no", "yes")])
+def test_a_question_mark_in_a_binary_item_is_no_answer(fit, small, no, yes):
+    rows = recoded(small, no, yes)
+    fitted, result = fit(rows.with_columns(rows["gut"].scatter([0, 1], ["?", "NA"])), **MODE)
+    assert fitted.design.items[2].categories == [no, yes]
     assert [(change.column, change.count) for change in result.data.changes] == [("gut", 2)]
+    unknown, absent = (predict(fitted, {"skin": [yes], **gut}) for gut in ({"gut": ["Unknown"]}, {}))
+    assert unknown.tables["predictions"].equals(absent.tables["predictions"])
+
+
+def test_weights_count_in_a_covariates_preparation_too(fit, small):
+    rows = small.with_columns(age=pl.Series([4, 9, 9, 9, 9, 15, 15, None] * 25))
+    options = {"items": ORGANS[:4], "covariates": ["age"], **MODE}
+    written_out = fit(rows, **options)[0]
+    counted = fit(rows.group_by(*ORGANS[:4], "age").len("n"), columns={"weight": "n"}, **options)[0]
+    assert (counted.design, counted.smallest_group) == (written_out.design, written_out.smallest_group)
 
 
 @pytest.mark.parametrize(
