@@ -14,7 +14,7 @@ from stanward_core.families.viral_kinetics.program import Problem
 from stanward_core.families.viral_kinetics.schema import Design, ViralModel
 from stanward_core.families.viral_kinetics.scoring import Scoring
 from stanward_core.families.viral_kinetics.stored import Stored, ViralFit
-from stanward_core.families.viral_kinetics.study import read_study
+from stanward_core.families.viral_kinetics.study import Study, read_study
 from stanward_core.family import Check, Example, Family, Plot, Pointwise, StudyData
 from stanward_core.inference.engine import Engine
 from stanward_core.options import EvaluationOptions, PredictionOptions, Sampler
@@ -58,13 +58,12 @@ class ViralKinetics(Family[ViralModel, Design]):
         return simulate.example()
 
     def check(self, model: ViralModel, data: StudyData, sampler: Sampler) -> None:
-        self._source(model, read_study(model, data).design)
+        self._read(model, data)
 
     def fit(
         self, model: ViralModel, data: StudyData, sampler: Sampler, engine: Engine
     ) -> tuple[ViralFit, Result]:
-        study = read_study(model, data)
-        return fit_study(model, study, self._source(model, study.design), sampler, engine)
+        return fit_study(model, *self._read(model, data), sampler, engine)
 
     def check_prediction(self, fit: ViralFit, data: StudyData, options: PredictionOptions) -> float:
         return Forecast.read(Stored(fit), data, options).seconds
@@ -82,8 +81,9 @@ class ViralKinetics(Family[ViralModel, Design]):
         stored = Stored(fit)
 
         def problem() -> Problem:
-            source = self._source(fit.model, fit.design)
-            borrowing = source.borrowing if source else Borrowing.none()
+            borrowing = Borrowing.none()
+            if fit.model.prior_card:
+                borrowing = transfer.borrow(open_source(fit.model, self), fit.model, fit.design).borrowing
             return Problem(stored.layout, stored.cohort, fit.model.priors, borrowing)
 
         return {"patient": checking.by_person(stored, problem), "visit": checking.by_swab(stored)}
@@ -100,8 +100,13 @@ class ViralKinetics(Family[ViralModel, Design]):
     def restore(self, model: ViralModel, design: Design, population: dict[str, Floats]) -> dict[str, Floats]:
         return transfer.restore(model, design, population)
 
-    def _source(self, model: ViralModel, design: Design) -> transfer.Source | None:
-        return transfer.borrow(open_source(model, self), model, design) if model.prior_card else None
+    def _read(self, model: ViralModel, data: StudyData) -> tuple[Study, transfer.Source | None]:
+        if model.prior_card is None:
+            return read_study(model, data), None
+        source = open_source(model, self)
+        transfer.require_same_model(source, model)
+        study = read_study(model, data, source.design.covariates)
+        return study, transfer.borrow(source, model, study.design)
 
 
 FAMILY = ViralKinetics()

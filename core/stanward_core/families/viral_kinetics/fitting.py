@@ -45,6 +45,7 @@ def fit_study(
     result.warnings = study.warnings + ([] if sampler.prior_only else cautions(Stored(fit)))
     if source:
         conflicts = result.tables["conflicts"] = source.conflicts(study.layout, fit.population, sampler.level)
+        result.statistics["source_patients"] = source.patients
         result.statistics["borrowed"] = float(conflicts["borrowed"].to_numpy().mean())
     return fit, result
 

@@ -132,9 +132,10 @@ class Histories:
     def outlook(self, person: int, seed: int) -> Outlook:
         prior = self.stored.prior(self._new.covariates[person])
         picked, effective = np.arange(SAMPLE), float(DRAWS)
-        if len(self._new.of(person)):
+        in_draws = self.places is not None and not self.stored.fit.prior_only
+        if len(self._new.of(person) if in_draws else self.swabs(person)):
             offset: Floats | float = 0
-            if self.places is not None:
+            if self.places is not None and in_draws:
                 # The population's draws have seen this person's earlier swabs, which must not count twice.
                 offset = -Person(self.stored.cohort.of(self.places[person]), prior).log_marginal(prior, seed)
             particles = Person(self.swabs(person), prior).condition(prior, seed, offset)

@@ -57,7 +57,9 @@ class Forecast:
 
     @cached_property
     def times(self) -> Floats:
-        return np.unique(self.options.times) if self.options.times or self.asked.any() else DEFAULT_TIMES
+        """The request's, or else the default for whoever has no row to forecast."""
+        everyone_asks = self.histories.reading.count(self.asked).all()
+        return np.unique(self.options.times) if self.options.times or everyone_asks else DEFAULT_TIMES
 
     @property
     def rows(self) -> int:
@@ -100,7 +102,8 @@ class Forecast:
         reading, lod = self.histories.reading, self.histories.stored.layout.lod
         rows = np.arange(*reading.visits.starts[person : person + 2])
         rows = rows[self.asked[rows]]
-        extra = np.flatnonzero(~np.isin(self.times, reading.visits.time[rows]))
+        wanted = bool(self.options.times) or not len(rows)
+        extra = np.flatnonzero(~np.isin(self.times, reading.visits.time[rows]) & wanted)
         time = np.concatenate([reading.visits.time[rows], self.times[extra]])
         # Where no row says otherwise, a person stays with the assay of their last swab.
         earlier = self.histories.swabs(person).limit
@@ -137,7 +140,8 @@ class Forecast:
         if options.scenarios:
             names = np.repeat([scenario.name for scenario in options.scenarios], len(time))
             joined = {name: np.concatenate([own[name] for own in forecasts[1:]]) for name in forecasts[0]}
-            tables["scenarios"] = {"scenario": names, **joined}
+            moved = joined["mean"] - np.tile(forecasts[0]["mean"], len(options.scenarios))
+            tables["scenarios"] = {"scenario": names, **joined, "change": moved}
         return tables
 
     def _at_rows(self, outlook: Outlook, change: Floats) -> Outlook:
@@ -175,7 +179,10 @@ class Forecast:
                 int(self.asked.sum()) if model.empty == "negative" else 0
             ),
         }
-        return [f"{count} {what}" for what, count in counts.items() if count]
+        warnings = [f"{count} {what}" for what, count in counts.items() if count]
+        if not self.histories.reading.visits.table.has(model.columns.outcome):
+            warnings.append(f"The data has no column {model.columns.outcome!r}, so no swab in it was used.")
+        return warnings
 
 
 def swab_moments(outlook: Outlook, expected: Floats, limit: Floats) -> tuple[Floats, Floats]:

@@ -82,7 +82,9 @@ def read_swabs(visits: Visits, model: ViralModel, *, forecasts: bool = False) ->
         ct[rows] = np.inf if meaning == "negative" else np.nan
     limit = np.fmin(limit, above)
     if isinstance(model.lod, str):
-        table.refuse(np.isnan(limit) & ~np.isnan(ct), model.lod, "the swab has no limit of detection.")
+        table.refuse(
+            ~(limit <= HIGHEST_LIMIT) & ~np.isnan(ct), model.lod, "the swab has no limit of detection."
+        )
     changes = [
         Change(column=column, change=what, count=int(rows.sum()))
         for what, rows in counts.items()

@@ -10,6 +10,7 @@ from stanward_core.errors import InputError
 from stanward_core.families.viral_kinetics.parameters import DEFAULT_PRIORS, DERIVED, TRAITS, Effect, Layout
 from stanward_core.priors import check_priors
 from stanward_core.schema import Name, Schema
+from stanward_core.tables import name_key
 from stanward_core.visits import VisitModel
 
 LOWEST_LIMIT, HIGHEST_LIMIT = 10, 100
@@ -75,13 +76,13 @@ class Design(Schema):
 
 
 def layout_of(model: ViralModel, design: Design) -> Layout:
-    acts_on = {covariate.column: covariate.on for covariate in model.covariates}
+    acts_on = {name_key(covariate.column): covariate.on for covariate in model.covariates}
     categorical = design.covariates.categories()
     effects = tuple(
         tuple(
             Effect(f"{term.name}:{trait}", index, 1 if term.column in categorical else 2 * term.scale)
             for index, term in enumerate(design.covariates.terms)
-            if trait in acts_on.get(term.column, ())
+            if trait in acts_on.get(name_key(term.column), ())
         )
         for trait in TRAITS
     )

@@ -1,5 +1,6 @@
 """Scores of forecasts of held-out swabs. A negative swab counts as a Ct at its limit."""
 
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,12 +47,13 @@ class Scoring:
 
     def run(self) -> Result:
         reading, options = self.histories.reading, self.options
-        visits, rng = reading.visits, np.random.default_rng(options.seed)
+        visits = reading.visits
         ids, parts = [], []
         for person in np.unique(visits.patient[self.held.is_scored]):
             rows = np.arange(*visits.starts[person : person + 2])
             rows = rows[self.held.is_scored[rows]]
             swabs = reading.swabs[rows]
+            rng = np.random.default_rng([options.seed, zlib.crc32(visits.ids[person].encode())])
             scores = _score(
                 self.histories.outlook(person, options.seed), swabs, options, rng.random(len(rows))
             )

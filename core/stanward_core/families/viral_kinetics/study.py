@@ -7,7 +7,7 @@ import polars as pl
 
 from stanward_core import limits
 from stanward_core.arrays import Flags, Floats, Ints
-from stanward_core.covariates import CovariateDesign, learn_covariates
+from stanward_core.covariates import CovariateDesign, adopt_covariates, learn_covariates
 from stanward_core.errors import LimitError
 from stanward_core.families.viral_kinetics.curves import Cohort
 from stanward_core.families.viral_kinetics.parameters import Layout
@@ -35,7 +35,8 @@ class Study:
     warnings: list[str]
 
 
-def read_study(model: ViralModel, data: StudyData) -> Study:
+def read_study(model: ViralModel, data: StudyData, adopted: CovariateDesign | None = None) -> Study:
+    """`adopted` is a prior card's preparation of the covariates, which then holds here too."""
     reading = read_swabs(read_visits(data.table, model), model)
     refuse_misread_scale(reading, model)
     never_positive = reading.count(reading.swabs.positive) == 0
@@ -48,9 +49,12 @@ def read_study(model: ViralModel, data: StudyData) -> Study:
         raise LimitError(
             f"A fit of swabs takes at most {limits.PEOPLE_WITH_SWABS:,} people.", pointer="/data"
         )
-    learned = learn_covariates(
-        model.covariates, model.preparation, visits, data.covariates, model, is_visit=swabbed
-    )
+    if adopted:
+        learned = adopt_covariates(adopted, visits, data.covariates, model, is_visit=swabbed)
+    else:
+        learned = learn_covariates(
+            model.covariates, model.preparation, visits, data.covariates, model, is_visit=swabbed
+        )
     covariates = learned.matrix[first_rows(reading, swabbed)]
     varying = (learned.matrix != covariates[visits.patient]).any(axis=1) & swabbed
     cohort = reading.cohort(swabbed, covariates - centres(learned.design))

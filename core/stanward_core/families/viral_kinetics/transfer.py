@@ -10,7 +10,8 @@ from stanward_core.cards.borrowing import Borrowing, require_same
 from stanward_core.errors import InputError
 from stanward_core.families.viral_kinetics.parameters import CORRELATIONS, MEANS, SDS, Layout, Population
 from stanward_core.families.viral_kinetics.schema import Design, ViralModel, layout_of
-from stanward_core.families.viral_kinetics.stored import Stored, ViralFit
+from stanward_core.families.viral_kinetics.stored import ViralFit
+from stanward_core.tables import category_key, name_key
 
 # How far an unrelated study might lie, on the unbounded scales.
 _WIDTHS = {
@@ -26,7 +27,7 @@ _LARGEST = 1e6
 class Source:
     borrowing: Borrowing
     population: Population
-    """Flat draws, with the means moved to this study's average person."""
+    patients: int
 
     def conflicts(self, layout: Layout, population: Population, level: float) -> pl.DataFrame:
         names, own = self.borrowing.names, {name: draws.ravel() for name, draws in population.items()}
@@ -35,22 +36,22 @@ class Source:
         return self.borrowing.conflicts(unbounded, theirs, ours, level)
 
 
-def borrow(source: ViralFit, model: ViralModel, design: Design) -> Source:
-    """A parameter that the model gives a prior of its own is not borrowed."""
-    layout, theirs = layout_of(model, design), Stored(source).layout
-    require_same("limit of detection", source.design.lod, design.lod)
-    require_same("`correlated`", theirs.correlated, layout.correlated)
-    require_same("set of covariates", _covariates(source.model, source.design), _covariates(model, design))
-    # A small study may lack some of the source's categories, but has no prior for one that the source lacks.
-    if not set(layout.names) <= set(theirs.names):
-        require_same(
-            "set of categories", source.design.covariates.categories(), design.covariates.categories()
-        )
+def require_same_model(source: ViralFit, model: ViralModel) -> None:
+    require_same("`correlated`", source.model.correlated, model.correlated)
+    require_same("set of covariates", _covariates(source.model), _covariates(model))
+    references = {
+        name_key(column): levels[0] for column, levels in source.design.covariates.categories().items()
+    }
+    for covariate in model.covariates:
+        if covariate.reference is not None:
+            theirs = category_key(references.get(name_key(covariate.column), "none"))
+            require_same(f"reference for {covariate.column!r}", theirs, category_key(covariate.reference))
 
-    population = source.draws()
-    own_centres = {term.name: term.centre for term in design.covariates.terms}
-    moved = np.array([own_centres.get(term.name, 0) - term.centre for term in source.design.covariates.terms])
-    population |= dict(zip(MEANS, theirs.person_prior(population, moved).mean, strict=True))
+
+def borrow(source: ViralFit, model: ViralModel, design: Design) -> Source:
+    """For a design that adopted the source's covariates. A parameter with its own prior is not borrowed."""
+    require_same("limit of detection", source.design.lod, design.lod)
+    layout, population = layout_of(model, design), source.draws()
     names = [name for name in layout.names if name not in model.priors]
     if not names:
         raise InputError(
@@ -59,12 +60,15 @@ def borrow(source: ViralFit, model: ViralModel, design: Design) -> Source:
     defaults = layout.default_priors()
     widths = np.array([_WIDTHS.get(name) or defaults[name].parameters[1] for name in names])
     draws = layout.unbounded(population)[:, [layout.names.index(name) for name in names]]
-    return Source(Borrowing.from_draws(names, draws, widths, model.borrowing == "robust"), population)
+    return Source(
+        Borrowing.from_draws(names, draws, widths, model.borrowing == "robust"), population, source.patients
+    )
 
 
 def restore(model: ViralModel, design: Design, population: dict[str, Floats]) -> dict[str, Floats]:
     layout = layout_of(model, design)
-    if not {term.column for term in design.covariates.terms} <= {each.column for each in model.covariates}:
+    columns = {name_key(each.column) for each in model.covariates}
+    if any(name_key(term.column) not in columns for term in design.covariates.terms):
         raise InputError("The card's design has a covariate that its model lacks.", pointer="/design")
     if not isinstance(model.lod, str) and model.lod != design.lod:
         raise InputError("The card's model and design differ in `lod`.", pointer="/design/lod")
@@ -83,10 +87,8 @@ def restore(model: ViralModel, design: Design, population: dict[str, Floats]) ->
     return layout.with_derived(layout.named(layout.unbounded(population)))
 
 
-def _covariates(model: ViralModel, design: Design) -> list[str]:
-    acts_on = {covariate.column: sorted(set(covariate.on)) for covariate in model.covariates}
+def _covariates(model: ViralModel) -> list[str]:
     return sorted(
-        f"{each.column} ({f'against {each.levels[0]}' if each.levels else f'transform {each.transform}'}, "
-        f"on {', '.join(acts_on.get(each.column, ()))})"
-        for each in design.covariates.encodings
+        f"{name_key(each.column)} (transform {each.transform}, on {', '.join(sorted(set(each.on)))})"
+        for each in model.covariates
     )

@@ -7,6 +7,8 @@ import pytest
 from stanward_core import operations
 from stanward_core.cards.document import Card
 from stanward_core.errors import InputError
+from stanward_core.families.viral_kinetics.family import FAMILY
+from stanward_core.families.viral_kinetics.schema import ViralModel
 from stanward_core.families.viral_kinetics.simulate import PUBLISHED
 from stanward_core.requests import FitRequest
 from validation.viral_studies import MODEL, SOURCE, by_name, fit, infected, predict, study
@@ -43,13 +45,21 @@ def test_borrowing_lets_go_only_of_what_differs(card, engine):
     assert by_name(result)["sigma"]["sd"] < 0.14
 
 
+def test_a_cohort_of_one_category_takes_the_cards_design(card):
+    rows = target(PUBLISHED).with_columns(Vaccinated=pl.lit("YES"))
+    model = ViralModel(**MODEL, covariates=["Vaccinated"], prior_card=card)
+    found, source = FAMILY._read(model, study(rows))
+    assert (found.cohort.covariates == 0.5).all()
+    assert "vaccinated[yes]:peak" in source.borrowing.names
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"lod": 42}, "limit of detection is 40"),
         ({"correlated": True}, "correlated"),
         ({"covariates": []}, "set of covariates"),
-        ({"covariates": [{"column": "vaccinated", "reference": "yes"}]}, "against no"),
+        ({"covariates": [{"column": "vaccinated", "reference": "yes"}]}, "reference for 'vaccinated' is no"),
     ],
 )
 def test_a_card_of_another_model_is_refused_with_the_difference(card, ct_rows, changes, message):

@@ -32,6 +32,13 @@ def test_a_forecast_depends_on_neither_row_order_nor_company(ct_fit):
     assert_frame_equal(together.filter(patient="007"), alone)
 
 
+def test_default_times_are_each_persons_own_and_a_missing_outcome_column_is_named(ct_fit):
+    rows = forecasts(ct_fit, history("A", 30) + history("B", 30, None), times=[])
+    assert dict(rows["patient"].value_counts().iter_rows()) == {"A": 29, "B": 1}
+    misnamed = predict(ct_fit, [{"person": "A", "day": 0, "ct_value": 30, "vaccinated": "no"}])
+    assert any("no column 'ct'" in warning for warning in misnamed.diagnostics.warnings)
+
+
 def test_people_with_no_swabs_share_a_forecast_but_not_their_effects(ct_fit):
     nobody = [{"person": name, "vaccinated": "no"} for name in "AB"]
     first, second = forecasts(ct_fit, nobody).partition_by("patient", include_key=False)
@@ -64,7 +71,7 @@ def test_a_scenario_moves_the_persons_own_curve_by_the_covariates_effect(ct_fit)
     rows = history("A", 19, 22, 25)
     scenarios = [{"name": name, "set": {"vaccinated": name}} for name in ("yes", "no")]
     tables = predict(ct_fit, rows, times=[6], scenarios=scenarios).tables
-    same, slower = tables["scenarios"].drop("scenario").iter_slices(1)
+    same, slower = tables["scenarios"].drop("scenario", "change").iter_slices(1)
     assert_frame_equal(same, tables["predictions"])
     assert slower["curve_median"][0] < same["curve_median"][0] - 2
     on_a_row = forecasts(ct_fit, rows + history("A", None, vaccinated="no", first=6), times=[])
