@@ -9,13 +9,13 @@ import argparse
 import json
 from pathlib import Path
 
-from rich.console import Console
-from rich.table import Table
-
 from stanward import Client, StanwardError
+from stanward.text import format_table, printable
 
 REQUESTS = sorted(Path(__file__).with_name("als").glob("*.json"))
 FIRST_DAYS = 92
+PARTS = {"later": "later", "new": "new", "new_with_history": f"new, after day {FIRST_DAYS}"}
+SCORES = {"mae": "MAE", "crps": "CRPS", "coverage": "95% coverage", "mae_plus_width": "MAE + width"}
 
 
 def renamed(part, names):
@@ -76,34 +76,26 @@ def history_gain(without, with_history):
     return 1 - with_history.statistics["mae"] / (sum(errors) / len(errors))
 
 
-def show(results):
-    lines = {
-        "training MAE": lambda each: f"{each['fit']['training_mae']:.3f}",
-        "elpd (LOO) behind the best": lambda each: "{elpd_diff:.0f} ± {elpd_diff_se:.0f}".format(
-            **each["loo"]
-        ),
-        "WAIC": lambda each: f"{each['loo']['waic']:.0f}",
+def cells(result):
+    column = {
+        "training MAE": f"{result['fit']['training_mae']:.3f}",
+        "elpd (LOO) behind the best": "{elpd_diff:.0f} ± {elpd_diff_se:.0f}".format(**result["loo"]),
+        "WAIC": f"{result['loo']['waic']:.0f}",
     }
-    labels = {"mae": "MAE", "crps": "CRPS", "coverage": "95% coverage", "mae_plus_width": "MAE + width"}
-    for part, title in {
-        "later": "later",
-        "new": "new",
-        "new_with_history": f"new, after day {FIRST_DAYS}",
-    }.items():
-        for score, label in labels.items():
-            lines[f"{title}: {label}"] = lambda each, part=part, score=score: f"{each[part][score]:.3f}"
-    lines[f"MAE saved by the first {FIRST_DAYS} days"] = lambda each: f"{each['history_gain']:.0%}"
+    for part, title in PARTS.items():
+        column |= {f"{title}: {label}": f"{result[part][score]:.3f}" for score, label in SCORES.items()}
+    return column | {f"MAE saved by the first {FIRST_DAYS} days": f"{result['history_gain']:.0%}"}
 
-    table = Table("", *(each["name"] for each in results))
-    for label, cell in lines.items():
-        table.add_row(label, *map(cell, results))
-    console = Console(markup=False, highlight=False, width=max(120, Console().width))
-    console.print(table)
-    for each in results:
-        if "selected" in each["fit"]:
-            note = " Its LOO and WAIC ignore that selection." if each["fit"]["after_selection"] else ""
-            console.print(
-                f"The horseshoe of model '{each['name']}' kept: {each['fit']['selected'] or 'nothing'}.{note}"
+
+def show(results):
+    columns = {result["name"]: cells(result) for result in results}
+    labels = next(iter(columns.values()))
+    print(format_table([{"": row} | {name: each[row] for name, each in columns.items()} for row in labels]))
+    for result in results:
+        if "selected" in (fit := result["fit"]):
+            note = " Its LOO and WAIC ignore that selection." if fit["after_selection"] else ""
+            print(
+                f"\nThe horseshoe of '{result['name']}' kept: {printable(fit['selected']) or 'nothing'}.{note}"
             )
 
 

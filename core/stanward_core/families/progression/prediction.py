@@ -13,12 +13,13 @@ from stanward_core.families.progression.conditioning import condition
 from stanward_core.families.progression.crossing import crossing_table, declines
 from stanward_core.families.progression.forecasts import forecast_draws, mixtures
 from stanward_core.families.progression.mixture import Mixture
-from stanward_core.families.progression.reading import read_outcome
+from stanward_core.families.progression.reading import drop_copies, read_outcome
 from stanward_core.families.progression.schema import ProgressionFit
 from stanward_core.families.progression.summaries import own_lines, patients_table
 from stanward_core.family import StudyData
 from stanward_core.options import PredictionOptions
-from stanward_core.results import Change, DataReport, Result
+from stanward_core.results import DataReport, Result
+from stanward_core.tables import Table
 
 SUMMARY = ("mean", "median", "lower", "upper")
 _UNUSUAL = 6
@@ -39,9 +40,8 @@ def read_request(
     if (np.abs(times - fit.design.end) > furthest).any():
         raise InputError("A time is too far from the fit's follow-up.", pointer="/times")
     outcome, changes = read_outcome(visits, model)
+    visits, outcome = drop_copies(visits, outcome, by_patient=True)
     is_history = ~np.isnan(outcome)
-    if not (is_history.any() or visits.table.has(model.columns.outcome)):
-        changes.append(Change(column=model.columns.outcome, change="not in the data, so no row is history"))
     is_target = ~is_history & ~np.isnan(visits.time)
     stored = stored_visits(fit, visits, is_history) if options.known else None
 
@@ -97,7 +97,7 @@ def predict(fit: ProgressionFit, data: StudyData, options: PredictionOptions) ->
             )
             for name, table in zip(scenarios, forecasts[1:], strict=True)
         )
-    return Result(tables, data=report, warnings=_warnings(fit, cases), plots=["forecast"])
+    return Result(tables, data=report, warnings=_warnings(fit, data.table, cases), plots=["forecast"])
 
 
 def _summary(mixture: Mixture, level: float) -> list[Floats]:
@@ -141,8 +141,11 @@ def _inputs(fit: ProgressionFit, cases: Cases) -> pl.DataFrame:
     )
 
 
-def _warnings(fit: ProgressionFit, cases: Cases) -> list[str]:
+def _warnings(fit: ProgressionFit, table: Table, cases: Cases) -> list[str]:
     design, time, warnings = fit.design, cases.targets.time, []
+    columns = fit.model.columns
+    if table.has(columns.time) and not (table.has(columns.outcome) or fit.model.alsfrs):
+        warnings.append(f"The data has no column {columns.outcome!r}, so no row was taken as history.")
     if not len(time):
         warnings.append("Nothing was forecast. Give `times`, or rows that have a time and no outcome.")
     if outside := int(((time < design.drift_origin) | (time > design.end)).sum()):

@@ -34,6 +34,23 @@ def read_outcome(visits: Visits, model: ProgressionModel) -> tuple[Floats, list[
     return outcome, changes
 
 
+def drop_copies(visits: Visits, outcome: Floats, *, by_patient: bool) -> tuple[Visits, Floats]:
+    """Where several visits are measured twice and never differ, the repeats are copies, not measurements.
+
+    In a fit they would show that there is no noise, and the posterior of sigma would collapse to 0.
+    A forecast judges each patient alone, so that it does not depend on the others.
+    """
+    measured = np.flatnonzero(~np.isnan(outcome))
+    repeats = (np.diff(visits.patient[measured]) == 0) & (np.diff(visits.time[measured]) == 0)
+    if not repeats.any():
+        return visits, outcome
+    rows = measured[1:][repeats]
+    group, differences = visits.patient[rows] * by_patient, np.abs(np.diff(outcome[measured])[repeats])
+    copies = np.zeros(len(outcome), dtype=bool)
+    copies[rows] = ((np.bincount(group) > 1) & (np.bincount(group, differences) == 0))[group]
+    return visits.drop(copies, "copy of another row's patient, time and outcome"), outcome[~copies]
+
+
 def read_windows(
     visits: Visits, model: ProgressionModel, design: ProgressionDesign, stored: Floats | None = None
 ) -> Floats:

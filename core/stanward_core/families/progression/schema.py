@@ -8,6 +8,7 @@ from stanward_core import limits
 from stanward_core.covariates import Covariate, CovariateDesign, Preparation
 from stanward_core.fit import Fit
 from stanward_core.schema import Name, Schema
+from stanward_core.tables import name_key
 from stanward_core.visits import VisitModel
 
 
@@ -125,6 +126,19 @@ class ProgressionModel(VisitModel):
         if self.low >= self.high:
             raise ValueError("bounds must be [lowest, highest]")
         return self
+
+    @model_validator(mode="after")
+    def _check_covariates(self) -> Self:
+        # An evaluation hides a scored row's covariates, but cannot hide these.
+        taken = {name_key(column) for column in self.alsfrs_columns}
+        if any(name_key(covariate.column) in taken for covariate in self.covariates):
+            raise ValueError("the columns of alsfrs make the outcome, so they cannot be covariates")
+        return self
+
+    @property
+    def alsfrs_columns(self) -> list[str]:
+        """The older scale's columns, which stand in for the outcome."""
+        return [self.alsfrs.total, self.alsfrs.respiratory] if self.alsfrs else []
 
     @property
     def low(self) -> float:

@@ -9,7 +9,7 @@ from stanward_core.evaluation.scores import score_result
 from stanward_core.families.progression.cases import Cases, gather, read_rows, stored_visits
 from stanward_core.families.progression.conditioning import condition
 from stanward_core.families.progression.forecasts import forecast_draws, mixtures
-from stanward_core.families.progression.reading import read_outcome, require_outcome
+from stanward_core.families.progression.reading import drop_copies, read_outcome, require_outcome
 from stanward_core.families.progression.schema import ProgressionFit
 from stanward_core.family import StudyData
 from stanward_core.options import EvaluationOptions
@@ -22,9 +22,10 @@ def read_held_out(
     """The cases, and each target's horizon."""
     model, visits = fit.model, read_rows(fit, data, options)
     require_outcome(visits.table, model)
-    has_outcome = ~np.isnan(read_outcome(visits, model)[0])
+    visits, outcome = drop_copies(visits, read_outcome(visits, model)[0], by_patient=True)
+    has_outcome = ~np.isnan(outcome)
     stored = stored_visits(fit, visits, has_outcome) if options.known else None
-    keep = [model.curve.start, model.curve.end, *(model.alsfrs.model_dump().values() if model.alsfrs else ())]
+    keep = [model.curve.start, model.curve.end, *model.alsfrs_columns]
     held = hold_out(
         visits,
         has_outcome,

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from stanward_core.arrays import Flags, Floats
-from stanward_core.covariates import CovariateDesign, Learned, learn_covariates
+from stanward_core.covariates import CovariateDesign, Learned, adopt_covariates, learn_covariates
 from stanward_core.errors import InputError
 from stanward_core.families.progression.cohort import Cohort
 from stanward_core.families.progression.design import learn_design
 from stanward_core.families.progression.reading import (
+    drop_copies,
     read_outcome,
     read_windows,
     refuse_long_histories,
 )
 from stanward_core.families.progression.schema import ProgressionFit, ProgressionModel
 from stanward_core.families.progression.terms import Terms
-from stanward_core.families.progression.transfer import adopt_covariates, adopt_design
+from stanward_core.families.progression.transfer import adopt_design, adopted_changes
 from stanward_core.family import StudyData
 from stanward_core.results import Change, DataReport
 from stanward_core.visits import Visits, read_visits
@@ -41,8 +42,7 @@ def read_study(
     """With a `source`, the study takes its design, so that their parameters mean the same."""
     rows = read_visits(data.table, model)
     outcome, changes = read_outcome(rows, model)
-    if (copies := _copies(rows, outcome)).any():
-        rows, outcome = rows.drop(copies, "copy of another row's patient, time and outcome"), outcome[~copies]
+    rows, outcome = drop_copies(rows, outcome, by_patient=False)
     is_visit = ~np.isnan(outcome)
     visits, outcome = rows.drop(~is_visit, "empty outcome"), outcome[is_visit]
     fewest = 1 if source else FEWEST_PATIENTS
@@ -51,7 +51,7 @@ def read_study(
             f"Too few patients: {len(visits.ids)} have an outcome, and a fit needs at least {fewest}.",
             column=model.columns.patient,
         )
-    for column in model.alsfrs.model_dump().values() if model.alsfrs else ():
+    for column in model.alsfrs_columns:
         visits.table.name(column)
 
     learned = _covariates(model, data, rows, is_visit, source.design.covariates if source else None)
@@ -59,6 +59,7 @@ def read_study(
     design.dated = visits.dated
     if source:
         design = adopt_design(source, model, design, len(visits.ids))
+        changes += adopted_changes(source, model)
     windows = read_windows(rows, model, design)[rows.patient[is_visit]]
     cohort = Cohort(len(visits.ids), visits.patient, visits.time, outcome, learned.matrix[is_visit], windows)
     terms = Terms(model, design)
@@ -73,23 +74,11 @@ def read_study(
     return Study(terms, cohort, visits, visits.report(changes + learned.changes), learned.smallest_group)
 
 
-def _copies(rows: Visits, outcome: Floats) -> Flags:
-    """Where several visits are measured twice and never differ, the repeats are copies, not measurements.
-
-    Kept, they would show that there is no noise, and the posterior of sigma would collapse to 0.
-    """
-    measured = np.flatnonzero(~np.isnan(outcome))
-    repeats = (np.diff(rows.patient[measured]) == 0) & (np.diff(rows.time[measured]) == 0)
-    copies = np.zeros(len(outcome), dtype=bool)
-    copies[measured[1:][repeats]] = repeats.sum() > 1 and not np.diff(outcome[measured])[repeats].any()
-    return copies
-
-
 def _covariates(
     model: ProgressionModel, data: StudyData, rows: Visits, is_visit: Flags, given: CovariateDesign | None
 ) -> Learned:
     if given:
-        return adopt_covariates(given, model, data, rows, is_visit)
+        return adopt_covariates(given, rows, data.covariates, model, is_visit=is_visit)
     return learn_covariates(
         model.covariates,
         model.preparation,

@@ -5,18 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from stanward_core.arrays import Flags, Floats
+from stanward_core.arrays import Floats
 from stanward_core.cards.borrowing import Borrowing, require_same
-from stanward_core.covariates import CovariateDesign, Learned, apply_covariates
 from stanward_core.errors import InputError
 from stanward_core.families.progression.schema import ProgressionDesign, ProgressionFit, ProgressionModel
 from stanward_core.families.progression.terms import Terms
-from stanward_core.family import StudyData
+from stanward_core.results import Change
 from stanward_core.tables import name_key
-from stanward_core.visits import Visits
 
 _ANOTHER_UNIT = 4.0  # Weeks and months differ by 4.3, and other units by more.
-_ANOTHER_COVARIATE = 6.0  # In the source's SDs.
 _POINTER = "/model/prior_card"
 
 
@@ -91,26 +88,21 @@ def _description(model: ProgressionModel) -> dict[str, object]:
     }
 
 
-def adopt_covariates(
-    design: CovariateDesign, model: ProgressionModel, data: StudyData, rows: Visits, is_visit: Flags
-) -> Learned:
-    matrix, changes = apply_covariates(design, rows, is_visit, data.covariates, model)
-    values, patient, groups = matrix[is_visit], rows.patient[is_visit], []
-    for encoding in design.encodings:
-        own = [k for k, term in enumerate(design.terms) if term.column == encoding.column]
-        term = design.terms[own[0]]
-        if encoding.levels:
-            members = values[:, own].T > 0.5
-            groups += [
-                len(np.unique(patient[each])) for each in (*members, ~members.any(axis=0)) if each.any()
-            ]
-        elif abs(values[:, own[0]].mean() - term.centre) > _ANOTHER_COVARIATE * term.scale:
-            raise InputError(
-                f"The card's {term.column!r} is about {term.centre:g} with SD {term.scale:g}, and this "
-                "study's is far from that: it seems to be in another unit.",
-                column=term.column,
-            )
-    return Learned(design, matrix, changes, min(groups, default=None))
+def adopted_changes(source: ProgressionFit, model: ProgressionModel) -> list[Change]:
+    """Where the card's preparation of the covariates replaces what the request asks for."""
+    design = source.design.covariates
+    theirs = {name_key(covariate.column): covariate for covariate in source.model.covariates}
+    used = {name_key(encoding.column) for encoding in design.encodings}
+    changes = []
+    for own in model.covariates:
+        key = name_key(own.column)
+        if key not in used:
+            changes.append(Change(column=own.column, change="not used, as the card's study dropped it"))
+        elif (own.type, own.reference) != (theirs[key].type, theirs[key].reference):
+            changes.append(Change(column=own.column, change="type and reference taken from the card"))
+    if model.covariates and model.preparation != design.preparation:
+        changes.append(Change(change="preparation taken from the card"))
+    return changes
 
 
 def adopt_design(

@@ -79,9 +79,10 @@ def test_full_borrowing_matches_a_fit_to_the_pooled_rows(engine, trial, card):
 
 def test_robust_borrowing_lets_go_of_what_disagrees(engine, card):
     rows = simulate_trial(20, seed=9, truth=Truth(intercept=27))
-    fitted, result = fit(engine, rows, MODEL | {"prior_card": card})
+    fitted, result = fit(engine, rows, MODEL | {"prior_card": card, "preparation": {"impute": "chained"}})
     assert result.diagnostics.converged
     assert result.tables["conflicts"].filter("conflict")["name"].to_list() == ["centred_intercept"]
+    assert result.data.changes[-1].change == "preparation taken from the card"
     assert fitted.population["centred_intercept"].mean() == pytest.approx(26.5, abs=2)
 
 

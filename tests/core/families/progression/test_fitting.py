@@ -232,6 +232,7 @@ def test_bad_studies_are_refused_before_fitting(rows, model, message, column):
         {"curve": {"type": "linear", "terms": 2}},
         {"curve": {"type": "spline", "knots": [0, 9, 5]}},
         {"shrinkage": {"refit": True}},
+        {"alsfrs": {"total": "total", "respiratory": "breathing"}, "covariates": ["Breathing"]},
     ],
 )
 def test_contradictory_options_are_refused(model):

@@ -113,9 +113,17 @@ def test_forecasts_stay_within_the_bounds_and_say_when_they_extrapolate(fitted):
 
 
 def test_a_covariate_in_another_unit_and_a_missing_outcome_column_are_reported(fitted):
-    result = predict(fitted, history("A", onset_days=1.1), times=[100])
-    assert "'onset_days' is over 6 SDs" in result.diagnostics.warnings[-1]
-    assert [change.column for change in result.data.changes if "history" in change.change] == ["alsfrs_r"]
+    rows = [{"patient": "A", "day": 0, "score": 41, "onset_site": "limb", "onset_days": 1.1}]
+    misspelt, unusual = predict(fitted, rows, times=[100]).diagnostics.warnings[-2:]
+    assert "no column 'alsfrs_r'" in misspelt
+    assert "'onset_days' is over 6 SDs" in unusual
+
+
+def test_a_history_pasted_twice_counts_once(fitted):
+    rows, other = history("A", *VISITS), history("B", (0, 30), (0, 31))
+    once, twice = (predict(fitted, each + other, times=[200]) for each in (rows, rows * 2))
+    assert_frame_equal(once.tables["predictions"], twice.tables["predictions"])
+    assert [each.rows for each in twice.data.dropped] == [3]
 
 
 def test_crossing_times_of_a_known_line_with_drift_are_inverse_gaussian(fitted):
