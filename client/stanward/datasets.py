@@ -36,8 +36,8 @@ class Dataset:
         parts = self._session.connection.post(route("datasets", self.id, "splits"), options)
         return {name: Dataset(self._session, part) for name, part in parts.items() if part}
 
-    def erase(self, *, cascade: bool = False) -> dict[str, list[str]]:
-        """Returns the ids erased. Without `cascade`, a dataset that a job depends on is kept."""
+    def erase(self, *, cascade: bool = False) -> dict[str, Any]:
+        """Returns the ids `erased`, and those of its `dependents`, which are kept unless `cascade`."""
         return self._session.erase("datasets", self.id, cascade=cascade)
 
     def __repr__(self) -> str:

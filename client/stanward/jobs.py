@@ -95,8 +95,8 @@ class Job:
         self.document = self._session.connection.post(route("jobs", self.id, "cancel"), {})
         return self
 
-    def erase(self, *, cascade: bool = False) -> dict[str, list[str]]:
-        """Returns the ids erased. Without `cascade`, a job that others depend on is kept."""
+    def erase(self, *, cascade: bool = False) -> dict[str, Any]:
+        """Returns the ids `erased`, and those of its `dependents`, which are kept unless `cascade`."""
         return self._session.erase("jobs", self.id, cascade=cascade)
 
     def table(self, name: str | None = None) -> frames.Frame:

@@ -24,8 +24,8 @@ class Session(NamedTuple):
         """The same, but returning the kind of frame that `data` is."""
         return self._replace(library=frames.library_of(data) or self.library)
 
-    def erase(self, collection: str, id: str, *, cascade: bool = False) -> dict[str, list[str]]:
-        return self.connection.delete(route(collection, id, cascade="true" if cascade else None))["erased"]
+    def erase(self, collection: str, id: str, *, cascade: bool = False) -> dict[str, Any]:
+        return dict(self.connection.delete(route(collection, id, cascade="true" if cascade else None)))
 
 
 def read_document(source: Document) -> dict[str, Any]:

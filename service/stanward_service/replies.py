@@ -9,7 +9,6 @@ from pydantic_core import to_json
 
 from stanward_core.results import DataReport, Diagnostics, Dropped, Statistic
 from stanward_core.store.datasets import Source
-from stanward_core.store.erasure import Things
 from stanward_core.store.listing import Record
 from stanward_core.store.models import ACTIVE, Kind, Status
 
@@ -48,10 +47,6 @@ class DatasetList(Reply):
     items: list[Dataset]
     next: str | None
     """The path of the next page."""
-
-
-class Erased(Reply):
-    erased: Things
 
 
 class TablePage(Reply):

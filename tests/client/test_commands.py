@@ -127,6 +127,6 @@ def test_split_evaluate_compare_and_erase(stanward, files, quick_model):
         r"^mae +\d", stanward("evaluate", "tied", parts["new"], "--history-until", 92).out, re.MULTILINE
     )
     assert "untied" in stanward("compare", "tied", "untied", "--options", '{"refit": false}').out
-    assert "--cascade" in stanward("erase", parts["train"]).err
+    assert "Kept 1 job made from it" in stanward("erase", parts["new"]).out
     assert stanward("erase", parts["train"], "--cascade").out == "Erased 1 dataset and 4 jobs.\n"
     assert parts["train"] not in stanward("datasets").out

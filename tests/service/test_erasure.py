@@ -6,22 +6,21 @@ import pytest
 
 from stanward_core import operations
 from stanward_core.errors import ConflictError
-from tests.service.helpers import COLUMNS, EXAMPLE, count_rows, problem, queue_fit, upload
+from tests.service.helpers import COLUMNS, EXAMPLE, count_rows, finished, problem, queue_fit, upload
 
 
-def test_a_dataset_in_use_is_erased_with_its_dependents_or_not_at_all(idle, owner):
+def test_a_dataset_that_a_queued_job_needs_is_erased_with_it_or_not_at_all(idle, owner):
     before = count_rows(idle.database)
     whole = upload(owner, json.dumps(EXAMPLE.fit["data"]["rows"]))
     parts = owner.post(f"/v1/datasets/{whole}/splits", json={"patient": COLUMNS["patient"]}).json()
     job = queue_fit(owner, data={"dataset": parts["train"]["id"]})["id"]
     stored = count_rows(idle.database)
 
-    dependents = problem(owner.delete(f"/v1/datasets/{whole}"), 409)["dependents"]
-    assert dependents == {"datasets": sorted(part["id"] for part in parts.values()), "jobs": [job]}
+    assert problem(owner.delete(f"/v1/datasets/{parts['train']['id']}"), 409)["dependents"]["jobs"] == [job]
     assert count_rows(idle.database) == stored
 
     erased = owner.delete(f"/v1/datasets/{whole}?cascade=true").json()["erased"]
-    assert erased == {"datasets": sorted([whole, *dependents["datasets"]]), "jobs": [job]}
+    assert erased == {"datasets": sorted([whole, *(part["id"] for part in parts.values())]), "jobs": [job]}
     assert count_rows(idle.database) == before
     problem(owner.delete(f"/v1/datasets/{whole}"), 404)
 
@@ -31,11 +30,24 @@ def test_an_erased_fit_leaves_no_row_and_no_longer_predicts(idle, owner, card):
     fit_id = owner.post("/v1/fits/imports", json=card, headers={"Idempotency-Key": "k"}).json()["id"]
     path = f"/v1/fits/{fit_id}/predictions"
     forecast = owner.post(path, json=EXAMPLE.prediction).json()
-    assert problem(owner.delete(f"/v1/jobs/{fit_id}"), 409)["dependents"]["jobs"] == [forecast["id"]]
     erased = owner.delete(f"/v1/jobs/{fit_id}?cascade=true").json()["erased"]
     assert erased["datasets"] == [forecast["request"]["data"]["dataset"]]
     assert count_rows(idle.database) == before
     problem(owner.post(path, json=EXAMPLE.prediction), 404)
+
+
+def test_what_was_made_from_an_erased_thing_is_named_and_still_works(api):
+    dataset = upload(api, json.dumps(EXAMPLE.fit["data"]["rows"]))
+    fit = finished(api, api.post("/v1/fits", json=EXAMPLE.fit | {"data": {"dataset": dataset}}))["id"]
+    assert api.delete(f"/v1/datasets/{dataset}").json() == {
+        "erased": {"datasets": [dataset], "jobs": []},
+        "dependents": {"datasets": [], "jobs": [fit]},
+    }
+    problem(api.get(f"/v1/datasets/{dataset}"), 404)
+    forecast = finished(api, api.post(f"/v1/fits/{fit}/predictions", json=EXAMPLE.prediction))["id"]
+    assert api.delete(f"/v1/jobs/{fit}").json()["dependents"]["jobs"] == [forecast]
+    assert api.get(f"/v1/jobs/{forecast}/tables/predictions").json()["rows"]
+    assert "erased" in problem(api.get(f"/v1/jobs/{forecast}/plots/forecast.svg"), 409)["detail"]
 
 
 def test_an_erased_fit_leaves_the_cache_too(idle, owner, imported):

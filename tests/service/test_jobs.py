@@ -165,5 +165,5 @@ def test_workers_evaluate_and_compare_stored_fits(api, fit):
     for job in (evaluation, comparison):
         for plot in job["result"]["plots"]:
             assert api.get(f"/v1/jobs/{job['id']}/plots/{plot}.svg").status_code == 200
-    dependents = problem(api.delete(f"/v1/jobs/{again['id']}"), 409)["dependents"]
+    dependents = api.delete(f"/v1/jobs/{again['id']}").json()["dependents"]
     assert set(dependents["jobs"]) == {evaluation["id"], comparison["id"]}

@@ -9,7 +9,7 @@ import click
 from stanward.cli import arguments as given
 from stanward.cli.output import exit_by_status, print_json, print_rows, report
 from stanward.client import Client
-from stanward.errors import ConflictError, InputError, JobError
+from stanward.errors import InputError, JobError
 from stanward.text import printable
 
 group = click.Group()
@@ -102,19 +102,14 @@ def erase(id: str, cascade: bool, as_json: bool) -> None:
     found = client.dataset(id.removeprefix(given.STORED)) if id.startswith(given.STORED) else client.job(id)
     if not id.endswith(found.id):
         raise InputError(f"Several fits can share a name, so erase by id. The newest so named is {found.id}.")
-    try:
-        erased = found.erase(cascade=cascade)
-    except ConflictError as error:
-        if "dependents" not in error.problem:
-            raise
-        listed = _count(error.problem["dependents"])
-        raise ConflictError(
-            f"Nothing was erased: {listed} depend on it. --cascade erases them too."
-        ) from None
+    erasure = found.erase(cascade=cascade)
     if as_json:
-        print_json({"erased": erased})
-    else:
-        print(f"Erased {_count(erased)}.")
+        print_json(erasure)
+        return
+    print(f"Erased {_count(erasure['erased'])}.")
+    kept = erasure["dependents"]
+    if ids := [*(given.STORED + dataset for dataset in kept["datasets"]), *kept["jobs"]]:
+        print(f"Kept {_count(kept)} made from it, which may hold the same patients' data:", *ids, sep="\n  ")
 
 
 @group.command()

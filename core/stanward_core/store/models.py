@@ -57,7 +57,7 @@ class Dataset(Base):
     name: Mapped[str | None]
     source: Mapped[str]
     """`upload`, `inline` (the rows of a request) or `split` (a part of its parent)."""
-    parent_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id"), index=True)
+    parent_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"), index=True)
     description: Mapped[dict[str, Any]]
     """Its rows, its columns, and the rows dropped on reading."""
     content: Mapped[bytes] = mapped_column(deferred=True)
@@ -105,14 +105,14 @@ class Job(Base):
 
 
 class JobInput(Base):
-    """A dataset or a fit that a job uses. Neither can be erased while the job is kept."""
+    """A dataset or a fit that a job uses. Both are null once it has been erased."""
 
     __tablename__ = "job_inputs"
 
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
     position: Mapped[int] = mapped_column(primary_key=True)
-    dataset_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id"), index=True)
-    fit_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"), index=True)
+    dataset_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"), index=True)
+    fit_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id", ondelete="SET NULL"), index=True)
 
 
 class TableChunk(Base):

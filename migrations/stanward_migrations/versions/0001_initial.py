@@ -60,7 +60,7 @@ def _create_datasets() -> None:
         sa.Column("owner", sa.Text, nullable=False),
         sa.Column("name", sa.Text),
         sa.Column("source", sa.Text, nullable=False),
-        sa.Column("parent_id", sa.Text, sa.ForeignKey("datasets.id"), index=True),
+        sa.Column("parent_id", sa.Text, sa.ForeignKey("datasets.id", ondelete="SET NULL"), index=True),
         sa.Column("description", sa.JSON, nullable=False),
         sa.Column("content", sa.LargeBinary, nullable=False),
         _stamp("created_at"),
@@ -102,8 +102,8 @@ def _create_jobs() -> None:
         "job_inputs",
         _job_key(),
         sa.Column("position", sa.Integer, primary_key=True),
-        sa.Column("dataset_id", sa.Text, sa.ForeignKey("datasets.id"), index=True),
-        sa.Column("fit_id", sa.Text, sa.ForeignKey("jobs.id"), index=True),
+        sa.Column("dataset_id", sa.Text, sa.ForeignKey("datasets.id", ondelete="SET NULL"), index=True),
+        sa.Column("fit_id", sa.Text, sa.ForeignKey("jobs.id", ondelete="SET NULL"), index=True),
     )
 
 

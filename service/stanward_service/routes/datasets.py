@@ -9,13 +9,13 @@ from sqlalchemy import Connection
 from stanward_core.evaluation.split import SplitRequest, split_table
 from stanward_core.schema import Name, Schema
 from stanward_core.store import datasets
-from stanward_core.store.erasure import Things, erase
+from stanward_core.store.erasure import Erasure, Things, erase
 from stanward_core.store.inputs import load_dataset
 from stanward_core.tables import read_table
 from stanward_service.bodies import parse_json, read_body, read_upload, validate
 from stanward_service.caller import Caller, Cascade, Cursor, IdempotencyKey, ListLimit
 from stanward_service.openapi import FILE_BODY, json_body
-from stanward_service.replies import Dataset, DatasetList, Erased
+from stanward_service.replies import Dataset, DatasetList
 from stanward_service.submission import write_once
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
@@ -81,15 +81,15 @@ async def describe_dataset(caller: Caller, id: str) -> Dataset:
 
 
 @router.delete("/{id}")
-async def erase_dataset(caller: Caller, id: str, cascade: Cascade = False) -> Erased:
-    """If jobs or splits were made from it, `409` lists them, unless `cascade` erases them too."""
+async def erase_dataset(caller: Caller, id: str, cascade: Cascade = False) -> Erasure:
+    """Jobs and splits made from it are kept, and listed in `dependents`, unless `cascade` erases them."""
 
-    def run() -> Things:
+    def run() -> Erasure:
         with caller.runtime.database.engine.begin() as connection:
             datasets.find_dataset(connection, caller.owner, id)
             return erase(connection, Things(datasets=[id]), cascade=cascade)
 
-    return Erased(erased=await caller.runtime.heavy.run(run))
+    return await caller.runtime.heavy.run(run)
 
 
 @router.post("/{id}/splits", status_code=201, openapi_extra=json_body(SplitRequest))

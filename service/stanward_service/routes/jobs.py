@@ -6,10 +6,10 @@ from fastapi import APIRouter, Query, Response
 
 from stanward_core.schema import Name
 from stanward_core.store import jobs
-from stanward_core.store.erasure import Things, erase
+from stanward_core.store.erasure import Erasure, Things, erase
 from stanward_core.store.models import Kind, Status
 from stanward_service.caller import Caller, Cascade, Cursor, ListLimit, Prefer, wait_seconds
-from stanward_service.replies import Erased, Job, JobList, JobSummary, job_reply, job_summary
+from stanward_service.replies import Job, JobList, JobSummary, job_reply, job_summary
 from stanward_service.submission import await_job
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
@@ -45,15 +45,15 @@ async def cancel_job(caller: Caller, id: str) -> Response:
 
 
 @router.delete("/{id}")
-async def erase_job(caller: Caller, id: str, cascade: Cascade = False) -> Erased:
+async def erase_job(caller: Caller, id: str, cascade: Cascade = False) -> Erasure:
     """Stops the job, and erases it with its inline rows.
 
-    If other jobs use this fit, `409` lists them and nothing is erased, unless `cascade` is true.
+    Jobs made from a fit are kept, and listed in `dependents`, unless `cascade` erases them.
     """
 
-    def run() -> Things:
+    def run() -> Erasure:
         with caller.runtime.database.engine.begin() as connection:
             jobs.find_job(connection, caller.owner, id)
             return erase(connection, Things(jobs=[id]), cascade=cascade)
 
-    return Erased(erased=await caller.runtime.heavy.run(run))
+    return await caller.runtime.heavy.run(run)
