@@ -5,12 +5,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from stanward.errors import AccessError, InputError, UnreachableError
-from stanward.stack.home import key_file, url_file
+from stanward.stack.home import is_running, key_file, url_file
 
 
 def find_service(url: str | None, key: str | None) -> tuple[str, str]:
     """The URL and the key: as given, else from the environment, else those of the running local stack."""
-    local_url = _read(url_file())
+    local_url = _read(url_file()) if url_file().exists() and is_running() else ""
     key = (key or os.environ.get("STANWARD_API_KEY") or "").strip()
     url = (url or os.environ.get("STANWARD_URL") or local_url).strip().rstrip("/")
     if not url and not key:

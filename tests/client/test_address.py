@@ -1,19 +1,22 @@
 import pytest
+from filelock import FileLock
 
 from stanward import AccessError, InputError, UnreachableError
 from stanward.address import find_service
-from stanward.stack.home import key_file, url_file
+from stanward.stack.home import key_file, lock_file, url_file
 
 LOCAL = "http://127.0.0.1:8123"
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def stack_lock(tmp_path, monkeypatch):
     monkeypatch.setenv("STANWARD_HOME", str(tmp_path))
     monkeypatch.delenv("STANWARD_URL", raising=False)
     monkeypatch.delenv("STANWARD_API_KEY", raising=False)
     key_file().write_text("from-file\n")
     url_file().write_text(f"{LOCAL}\n")
+    with FileLock(lock_file()) as lock:
+        yield lock
 
 
 @pytest.mark.parametrize("url", [None, LOCAL, f"{LOCAL}/", "http://localhost:8123"])
@@ -29,8 +32,8 @@ def test_the_files_key_goes_nowhere_else(url):
         find_service(url, None)
 
 
-def test_the_files_key_is_not_sent_to_whoever_has_the_port_after_the_stack_stops():
-    url_file().unlink()
+def test_the_files_key_is_not_sent_to_whoever_has_the_port_after_the_stack_is_killed(stack_lock):
+    stack_lock.release()
     with pytest.raises(AccessError):
         find_service(LOCAL, None)
     with pytest.raises(UnreachableError, match="stanward up"):

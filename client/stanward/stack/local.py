@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from sqlalchemy import exists, select
 
 from stanward.stack import api
-from stanward.stack.home import key_file, url_file
+from stanward.stack.home import key_file, lock_file, url_file
 from stanward.stack.postgres import Postgres
 from stanward.stack.programs import Say, find_redis
 from stanward.stack.schema import migrate
@@ -52,7 +52,7 @@ class Stack:
     def __enter__(self) -> Self:
         self.home.mkdir(0o700, parents=True, exist_ok=True)
         try:
-            self._cleanup.enter_context(FileLock(self.home / "lock", timeout=0))
+            self._cleanup.enter_context(FileLock(lock_file(self.home), timeout=0))
         except Timeout:
             where = f" at {url_file(self.home).read_text().strip()}" if url_file(self.home).exists() else ""
             raise AlreadyRunningError(
