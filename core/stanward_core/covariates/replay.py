@@ -66,7 +66,8 @@ class Timeline:
         patient, time = self.patient[gaps], self.time[gaps]
         has_history = np.isfinite(self.origin) | (last_known is not None)
         # Without a history, a patient's rows are all that is known; a second table is cut at the first.
-        start = np.inf if source is self.rows else -last_times(self.patient, -self.time, len(self.origin))
+        first_row = -last_times(self.rows.patient, -self.rows.time, len(self.origin))
+        start = np.inf if source is self.rows else first_row
         known = ~(source.time > np.where(has_history, self.origin, start)[source.patient])
         smooth = preparation.align == "interpolate" and encoding.levels is None
         found, none_yet = align(

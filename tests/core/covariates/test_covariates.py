@@ -201,3 +201,9 @@ def test_counted_rows_teach_what_the_rows_written_out_would():
 def test_an_extreme_covariate_is_refused(values, cause):
     with pytest.raises(InputError, match=cause):
         learn(["a"], patients(a=values))
+
+
+def test_asking_for_an_earlier_time_does_not_change_a_later_one(weight_design):
+    rows, second = visits(id=["a"], day=[20], y=[None]), table(id=["a", "a"], day=[0, 15], weight=[61, 62])
+    for times in ([30.0], [5.0, 30.0]):
+        assert replay(weight_design, rows, second=second, times=np.array(times))[-1] == [62]
