@@ -2,7 +2,8 @@
 
     python -m benchmarks.progression [CASE ...] [--peers brms rstanarm nutpie] [--patients N ...] [--file CSV]
 
-The cases are plain, horseshoe and cosine. A peer takes minutes on 500 patients; `--peers` alone runs none.
+The cases are plain, horseshoe and cosine. A peer takes minutes on 500 patients, and brms far longer on the
+horseshoe. `--peers` alone runs none.
 Compiling is left out on both sides. `--file` takes an ALS table, and uses its rows marked `train`.
 """
 

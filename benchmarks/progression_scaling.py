@@ -9,8 +9,10 @@ import argparse
 import multiprocessing
 import resource
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 
 import polars as pl
+import psutil
 
 from benchmarks.report import print_table
 from stanward_core import operations
@@ -24,8 +26,17 @@ GIVEN = {"dataset": "simulated"}
 FEATURES = ["fit", "predict", "predict with a threshold", "score held-out visits", "LOO and checks"]
 
 
+def chains_bytes():
+    total = 0
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):
+            total += child.memory_info().rss if child.name().startswith("progression") else 0
+    return total
+
+
 def measure(feature, patients, fit, options):
-    engine = CmdStan()
+    chains = [0]
+    engine = CmdStan(on_progress=lambda *_: chains.append(chains_bytes()))
     rows = simulate_trial(patients, seed=1 if feature == "fit" else 2)
     data = StudyData(table_from_frame(rows.filter(pl.col("day") <= 92) if "predict" in feature else rows))
     start = engine.cpu_seconds()
@@ -40,11 +51,7 @@ def measure(feature, patients, fit, options):
     else:
         operations.run_evaluation(fit, EvaluationRequest(), None, engine)
     seconds = engine.cpu_seconds() - start
-    # A child's peak counts this process's pages at the fork, so the sum is an upper bound.
-    own, chain = (
-        resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    )
-    megabytes = (own + chain * min(engine.cores, 4) * (feature == "fit")) / 1024
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10 + max(chains) / 2**20
     return fit, {
         "patients": patients,
         "visits": data.table.height,

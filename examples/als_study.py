@@ -94,9 +94,7 @@ def show(results):
     for result in results:
         if "selected" in (fit := result["fit"]):
             note = " Its LOO and WAIC ignore that selection." if fit["after_selection"] else ""
-            print(
-                f"\nThe horseshoe of '{result['name']}' kept: {printable(fit['selected']) or 'nothing'}.{note}"
-            )
+            print(f"\n'{result['name']}' selected: {printable(fit['selected']) or 'nothing'}.{note}")
 
 
 def main():
