@@ -93,7 +93,7 @@ def test_a_prior_only_fit_gives_back_the_users_priors(ct_rows, engine):
 def test_a_fit_whose_peaks_all_precede_the_swabs_says_so(ct_fit):
     assert cautions(Stored(ct_fit)) == []
     curves = ct_fit.arrays["curves"].copy()
-    curves[0] -= 30
+    curves[0] -= 100
     unseen, early = cautions(Stored(replace(ct_fit, arrays=ct_fit.arrays | {"curves": curves})))
     assert "0 of 24 people were surely swabbed before their peak" in unseen
     assert "Give a prior for onset" in early
