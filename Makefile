@@ -7,7 +7,8 @@ demo: install
 	$(BIN)/stanward up --demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/python -m stanward_workers.compile_cache
+	$(BIN)/pytest --durations=15
 
 lint: install
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@ from stanward_core.inference.engine import Engine
 from stanward_core.inference.psis import smooth
 
 HIGH_PARETO_K = 0.7
-_CHUNK = 2000
+_CHUNK = 500
 _MOST_REFITS = 5
 
 

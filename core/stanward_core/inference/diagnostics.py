@@ -38,7 +38,7 @@ class Posterior:
         )
         if not mixing:
             return summary.with_columns(
-                **dict.fromkeys(("rhat", "ess_bulk", "ess_tail"), pl.lit(None, float))
+                **dict.fromkeys(("rhat", "ess_bulk", "ess_tail"), pl.lit(None, pl.Float64))
             )
         return summary.hstack(self.mixing.drop("name").fill_nan(None))
 
