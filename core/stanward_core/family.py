@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 import numpy as np
@@ -71,6 +72,15 @@ class PlotSource(Generic[M, D]):
 
 
 Plot = Callable[[PlotSource[Any, Any]], "Figure"]
+
+
+def plots_from(module: str, *names: str) -> dict[str, Plot]:
+    """Functions of a module that is imported only to draw, since matplotlib is slow to import."""
+
+    def plot(name: str) -> Plot:
+        return lambda source: getattr(import_module(module), name)(source)
+
+    return {name: plot(name) for name in names}
 
 
 class Family(ABC, Generic[M, D]):

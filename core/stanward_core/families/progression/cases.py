@@ -14,9 +14,9 @@ from stanward_core.families.progression.cohort import Cohort
 from stanward_core.families.progression.reading import read_windows, refuse_long_histories
 from stanward_core.families.progression.schema import ProgressionFit
 from stanward_core.family import StudyData
-from stanward_core.options import FitUse
 from stanward_core.results import Change
-from stanward_core.visits import Visits, read_visits
+from stanward_core.visits import Visits
+from stanward_core.visits.fitted import places_in_fit
 
 
 @dataclass(frozen=True)
@@ -35,32 +35,10 @@ def training_cohort(fit: ProgressionFit) -> Cohort:
     return Cohort(fit.patients, **fit.arrays)
 
 
-def read_rows(fit: ProgressionFit, data: StudyData, options: FitUse) -> Visits:
-    return read_visits(
-        data.table,
-        fit.model,
-        origins=fit.frames.get("origins") if options.known else None,
-        dated=fit.design.dated,
-        date_order=options.date_order,
-        for_prediction=True,
-    )
-
-
 def stored_visits(fit: ProgressionFit, visits: Visits, has_outcome: Flags) -> Cohort:
     """The training visits of these patients, all of whom the fit must hold."""
-    columns = fit.model.columns
-    held = fit.frames["patients"].with_row_index().filter(pl.col("patient").is_in(visits.ids))
-    number = dict(zip(held["patient"], held["index"], strict=True))
-    numbers = np.array([number.get(patient, -1) for patient in visits.ids], dtype=np.int64)
-    visits.table.refuse(
-        numbers[visits.patient] < 0, columns.patient, 'the fit does not hold this patient. Leave out "known".'
-    )
-    stored = training_cohort(fit).select(numbers)
-    repeated = np.isin(_keys(visits.patient, visits.time), _keys(stored.patient, stored.time))
-    visits.table.refuse(
-        repeated & has_outcome, columns.time, "the fit already has this patient's visit at this time."
-    )
-    return stored
+    cohort, ids = training_cohort(fit), fit.frames["patients"]["patient"].to_list()
+    return cohort.select(places_in_fit(fit, visits, has_outcome, ids, cohort.patient, cohort.time))
 
 
 def gather(

@@ -1,7 +1,6 @@
 """The progression family, as the registry sees it."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import ClassVar
 
 import numpy as np
@@ -19,14 +18,10 @@ from stanward_core.families.progression import (
 )
 from stanward_core.families.progression.schema import ProgressionDesign, ProgressionFit, ProgressionModel
 from stanward_core.families.progression.terms import Terms
-from stanward_core.family import Check, Example, Family, Plot, Pointwise, StudyData
+from stanward_core.family import Check, Example, Family, Pointwise, StudyData, plots_from
 from stanward_core.inference.engine import Engine
 from stanward_core.options import EvaluationOptions, PredictionOptions, Sampler
 from stanward_core.results import Result
-
-
-def _plot(name: str) -> Plot:
-    return lambda source: getattr(import_module(f"{__package__}.plots"), name)(source)
 
 
 class Progression(Family[ProgressionModel, ProgressionDesign]):
@@ -47,9 +42,7 @@ class Progression(Family[ProgressionModel, ProgressionDesign]):
         "scenarios": "The forecasts with covariates changed, and the change in their means.",
         "inputs": "The visits and prepared covariates that a prediction used.",
     }
-    plots: ClassVar[Mapping[str, Plot]] = {
-        name: _plot(name) for name in ("trajectories", "population", "forecast")
-    }
+    plots = plots_from(f"{__package__}.plots", "trajectories", "population", "forecast")
     assumptions = (
         "Dropout depends only on what was observed before it.",
         "A forecast is of a patient who is still alive at that time.",

@@ -8,7 +8,7 @@ import polars as pl
 from stanward_core import limits
 from stanward_core.arrays import Floats
 from stanward_core.errors import InputError, LimitError
-from stanward_core.families.progression.cases import Cases, gather, read_rows, stored_visits
+from stanward_core.families.progression.cases import Cases, gather, stored_visits
 from stanward_core.families.progression.conditioning import condition
 from stanward_core.families.progression.crossing import crossing_table, declines
 from stanward_core.families.progression.forecasts import forecast_draws, mixtures
@@ -20,6 +20,7 @@ from stanward_core.family import StudyData
 from stanward_core.options import PredictionOptions
 from stanward_core.results import DataReport, Result
 from stanward_core.tables import Table
+from stanward_core.visits.fitted import read_for_fit
 
 SUMMARY = ("mean", "median", "lower", "upper")
 _UNUSUAL = 6
@@ -35,7 +36,7 @@ def read_request(
         raise InputError(
             f"A threshold is outside the bounds, {model.low:g} to {model.high:g}.", pointer="/thresholds"
         )
-    visits = read_rows(fit, data, options)
+    visits = read_for_fit(fit, data.table, options)
     furthest = _FURTHEST * (fit.design.end - fit.design.drift_origin)
     if (np.abs(times - fit.design.end) > furthest).any():
         raise InputError("A time is too far from the fit's follow-up.", pointer="/times")

@@ -6,7 +6,7 @@ import polars as pl
 from stanward_core.arrays import Floats
 from stanward_core.evaluation.holdout import hold_out
 from stanward_core.evaluation.scores import score_result
-from stanward_core.families.progression.cases import Cases, gather, read_rows, stored_visits
+from stanward_core.families.progression.cases import Cases, gather, stored_visits
 from stanward_core.families.progression.conditioning import condition
 from stanward_core.families.progression.forecasts import forecast_draws, mixtures
 from stanward_core.families.progression.reading import drop_copies, read_outcome, require_outcome
@@ -14,13 +14,14 @@ from stanward_core.families.progression.schema import ProgressionFit
 from stanward_core.family import StudyData
 from stanward_core.options import EvaluationOptions
 from stanward_core.results import DataReport, Result
+from stanward_core.visits.fitted import read_for_fit
 
 
 def read_held_out(
     fit: ProgressionFit, data: StudyData, options: EvaluationOptions
 ) -> tuple[Cases, Floats, DataReport]:
     """The cases, and each target's horizon."""
-    model, visits = fit.model, read_rows(fit, data, options)
+    model, visits = fit.model, read_for_fit(fit, data.table, options)
     require_outcome(visits.table, model)
     visits, outcome = drop_copies(visits, read_outcome(visits, model)[0], by_patient=True)
     has_outcome = ~np.isnan(outcome)

@@ -1,6 +1,5 @@
 """The family's entry points."""
 
-from importlib import import_module
 from typing import ClassVar
 
 import numpy as np
@@ -15,14 +14,10 @@ from stanward_core.families.viral_kinetics.schema import Design, ViralModel
 from stanward_core.families.viral_kinetics.scoring import Scoring
 from stanward_core.families.viral_kinetics.stored import Stored, ViralFit
 from stanward_core.families.viral_kinetics.study import Study, read_study
-from stanward_core.family import Check, Example, Family, Plot, Pointwise, StudyData
+from stanward_core.family import Check, Example, Family, Pointwise, StudyData, plots_from
 from stanward_core.inference.engine import Engine
 from stanward_core.options import EvaluationOptions, PredictionOptions, Sampler
 from stanward_core.results import Result
-
-
-def _plot(name: str) -> Plot:
-    return lambda source: getattr(import_module(f"{__package__}.plots"), name)(source)
 
 
 class ViralKinetics(Family[ViralModel, Design]):
@@ -52,7 +47,7 @@ class ViralKinetics(Family[ViralModel, Design]):
         "crossings": "The day when Ct climbs back past each threshold, and the days left until then.",
         "scenarios": "The predictions with covariates changed.",
     }
-    plots: ClassVar = {name: _plot(name) for name in ("trajectories", "still_positive", "forecast")}
+    plots = plots_from(f"{__package__}.plots", "trajectories", "still_positive", "forecast")
 
     def example(self) -> Example:
         return simulate.example()

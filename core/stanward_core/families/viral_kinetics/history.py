@@ -15,9 +15,9 @@ from stanward_core.families.viral_kinetics.reading import Reading, refuse_far_fr
 from stanward_core.families.viral_kinetics.stored import Stored
 from stanward_core.families.viral_kinetics.study import centres, first_rows
 from stanward_core.family import StudyData
-from stanward_core.options import FitUse, Scenario
+from stanward_core.options import Scenario
 from stanward_core.results import Change
-from stanward_core.visits import Visits, read_visits
+from stanward_core.visits.fitted import places_in_fit
 
 SAMPLE = 4 * DRAWS
 
@@ -36,31 +36,9 @@ class Outlook:
         return self.assay.measure(expected, limit, *swab_noise(seed, SAMPLE))
 
 
-def read_request_visits(stored: Stored, data: StudyData, options: FitUse, *, for_prediction: bool) -> Visits:
-    fit = stored.fit
-    return read_visits(
-        data.table,
-        fit.model,
-        origins=fit.frames.get("origins") if options.known else None,
-        dated=fit.design.dated,
-        date_order=options.date_order,
-        for_prediction=for_prediction,
-    )
-
-
-def places_in_fit(stored: Stored, reading: Reading) -> Ints:
-    """Each person's index in the fit. Refuses a stranger, and a swab that the fit already holds."""
-    visits, columns = reading.visits, stored.fit.model.columns
-    index = {patient: place for place, patient in enumerate(stored.ids)}
-    places = np.array([index.get(patient, -1) for patient in visits.ids], dtype=np.int64)
-    visits.table.refuse(places[visits.patient] < 0, columns.patient, "the fit does not hold this person.")
-    held = np.isin(
-        places[visits.patient] + 1j * visits.time, stored.cohort.person + 1j * stored.cohort.swabs.time
-    )
-    visits.table.refuse(
-        held & reading.swabbed, columns.time, "the fit already has this person's swab at this time."
-    )
-    return places
+def known_places(stored: Stored, reading: Reading) -> Ints:
+    held = stored.ids, stored.cohort.person, stored.cohort.swabs.time
+    return places_in_fit(stored.fit, reading.visits, reading.swabbed, *held)
 
 
 @dataclass(frozen=True)
@@ -76,7 +54,7 @@ class Histories:
     def of(cls, stored: Stored, reading: Reading, is_history: Flags, data: StudyData, known: bool) -> Self:
         if not known:
             refuse_far_from_onset(reading, is_history, stored.fit.model)
-        return cls(stored, reading, is_history, data, places_in_fit(stored, reading) if known else None)
+        return cls(stored, reading, is_history, data, known_places(stored, reading) if known else None)
 
     def covariates(
         self, times: Floats | None = None, scenario: Scenario | None = None

@@ -13,13 +13,14 @@ from stanward_core.arrays import Flags, Floats
 from stanward_core.errors import InputError, LimitError
 from stanward_core.families.viral_kinetics.conditioning import ENOUGH
 from stanward_core.families.viral_kinetics.curves import LOG_ROOT_2PI, Swabs
-from stanward_core.families.viral_kinetics.history import Histories, Outlook, read_request_visits
+from stanward_core.families.viral_kinetics.history import Histories, Outlook
 from stanward_core.families.viral_kinetics.people import Columns, by_patient, describe, fitted_curve, interval
 from stanward_core.families.viral_kinetics.reading import read_swabs
 from stanward_core.families.viral_kinetics.stored import Stored
 from stanward_core.family import StudyData
 from stanward_core.options import PredictionOptions
 from stanward_core.results import Change, Result
+from stanward_core.visits.fitted import read_for_fit
 
 DEFAULT_TIMES = np.arange(29.0)
 _FARTHEST_DAY = 1e6
@@ -34,7 +35,7 @@ class Forecast:
 
     @classmethod
     def read(cls, stored: Stored, data: StudyData, options: PredictionOptions) -> "Forecast":
-        visits = read_request_visits(stored, data, options, for_prediction=True)
+        visits = read_for_fit(stored.fit, data.table, options)
         reading = read_swabs(visits, stored.fit.model, forecasts=True)
         if not reading.visits.ids:
             raise InputError("No row is left that names a person to forecast.", pointer="/data")

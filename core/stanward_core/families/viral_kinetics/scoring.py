@@ -12,8 +12,7 @@ from stanward_core.families.viral_kinetics.curves import Swabs
 from stanward_core.families.viral_kinetics.history import (
     Histories,
     Outlook,
-    places_in_fit,
-    read_request_visits,
+    known_places,
 )
 from stanward_core.families.viral_kinetics.people import Columns, by_patient, interval
 from stanward_core.families.viral_kinetics.predict import swab_moments
@@ -22,6 +21,7 @@ from stanward_core.families.viral_kinetics.stored import Stored
 from stanward_core.family import StudyData
 from stanward_core.options import EvaluationOptions
 from stanward_core.results import Result
+from stanward_core.visits.fitted import read_for_fit
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,10 @@ class Scoring:
     @classmethod
     def read(cls, stored: Stored, data: StudyData, options: EvaluationOptions) -> "Scoring":
         model = stored.fit.model
-        whole = read_swabs(read_request_visits(stored, data, options, for_prediction=False), model)
+        whole = read_swabs(read_for_fit(stored.fit, data.table, options, for_prediction=False), model)
         last_fitted = None
         if options.known:
-            last_fitted = stored.cohort.last_swab[places_in_fit(stored, whole)]
+            last_fitted = stored.cohort.last_swab[known_places(stored, whole)]
         keep = (model.lod,) if isinstance(model.lod, str) else ()
         held = hold_out(whole.visits, whole.swabbed, options, model, last_fitted=last_fitted, keep=keep)
         histories = Histories.of(stored, read_swabs(held.visits, model), held.is_history, data, options.known)
