@@ -24,7 +24,9 @@ def release(request, stack):
 def assert_forecasts(api, fit, stored, tolerance):
     job = finished(api, api.post(f"/v1/fits/{fit}/predictions", json=stored["prediction"]))
     for now, then in zip(job["result"]["tables"]["predictions"]["rows"], stored["forecasts"], strict=True):
-        assert {column: now[column] for column in then} == pytest.approx(then, rel=tolerance, abs=tolerance)
+        # Other columns may be simulated, and vary with how a later release draws its random numbers.
+        for column in then.keys() & {"time", "mean", "class", "probability_1", "probability_positive"}:
+            assert now[column] == pytest.approx(then[column], rel=tolerance, abs=tolerance), column
 
 
 def test_a_release_has_been_recorded():

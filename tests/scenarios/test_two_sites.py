@@ -3,12 +3,15 @@
 import json
 import re
 
+import numpy as np
 import polars as pl
 import pytest
 
 from stanward.stack.local import temporary_stack
 from stanward_core.families.progression.simulate import example, simulate_trial
 from tests.service.helpers import finished, problem
+
+SEEDS = 6
 
 
 @pytest.fixture(scope="module")
@@ -23,8 +26,17 @@ def card(api, study):
 
 
 def forecasts(client, path, study):
-    job = finished(client, client.post(f"{path}/predictions", json=study.prediction))
-    return job["result"]["tables"]["predictions"]["rows"]
+    """Each numeric column, shaped (seed, row). Seeds show the error of a forecast that simulates."""
+    replies = [
+        client.post(f"{path}/predictions", json=study.prediction | {"seed": seed}) for seed in range(SEEDS)
+    ]
+    tables = [
+        pl.DataFrame(finished(client, reply)["result"]["tables"]["predictions"]["rows"]) for reply in replies
+    ]
+    return {
+        name: np.array([table[name] for table in tables])
+        for name in tables[0].select(pl.selectors.numeric()).columns
+    }
 
 
 def fit_request(study, rows, **model):
@@ -35,12 +47,13 @@ def fit_request(study, rows, **model):
 def test_an_imported_fit_forecasts_as_its_source_does(api, other_site, study, card):
     imported = finished(other_site, other_site.post("/v1/fits/imports", json=card))
     theirs = forecasts(other_site, f"/v1/fits/{imported['id']}", study)
-    for own, other in zip(forecasts(api, study.path, study), theirs, strict=True):
-        for column, value in own.items():
-            is_outcome = column.endswith(("mean", "median", "lower", "upper"))
-            # Two runs of 1,000 effective draws put an interval's end about 3% of its width apart.
-            tolerance = 0.03 * (own["upper"] - own["lower"]) if is_outcome else 0.02
-            assert other[column] == pytest.approx(value, abs=tolerance), column
+    own = forecasts(api, study.path, study)
+    for column, values in own.items():
+        is_outcome = column.endswith(("mean", "median", "lower", "upper"))
+        # Two runs of 1,000 effective draws put an interval's end about 3% of its width apart.
+        from_draws = 0.03 * (own["upper"] - own["lower"]).mean(axis=0) if is_outcome else 0.02
+        from_seeds = 3 * np.sqrt((values.var(axis=0) + theirs[column].var(axis=0)) / (SEEDS - 1))
+        assert (abs((values - theirs[column]).mean(axis=0)) <= from_draws + from_seeds).all(), column
 
 
 def test_a_card_is_small_and_holds_no_patients_id_or_value(study, card):
