@@ -10,7 +10,7 @@ from stanward_core.model import Model
 from stanward_core.options import EvaluationOptions, PredictionOptions, Sampler
 from stanward_core.schema import Name, Schema
 
-if TYPE_CHECKING or not FAMILIES:
+if TYPE_CHECKING:
     AnyModel = Model
 else:
     _MODELS = tuple(family.model_type for family in FAMILIES.values())
