@@ -39,7 +39,7 @@ def versions() -> dict[str, str]:
 
 def check_fit(request: FitRequest, data: StudyData) -> None:
     family = FAMILIES[request.model.family]
-    if request.sampler.method not in family.methods:
+    if request.sampler.method not in (None, *family.methods):
         raise InputError(
             f"{family.name} is fitted by: {', '.join(family.methods)}.", pointer="/sampler/method"
         )
@@ -54,7 +54,9 @@ def run_fit(request: FitRequest, data: StudyData, engine: Engine) -> tuple[AnyFi
     fit.diagnostics.cpu_seconds = engine.cpu_seconds() - start
     fit.prior_only = request.sampler.prior_only
     fit.diagnostics.warnings += result.warnings + [_PRIOR_ONLY] * fit.prior_only
-    plots = result.plots + (["forest", "trace", "rank"] if fit.diagnostics.method == "nuts" else ["forest"])
+    if "conflicts" in result.tables:
+        result.statistics["borrowed"] = float(result.tables["conflicts"]["borrowed"].to_numpy().mean())
+    plots = result.plots + (["forest", "trace", "rank"] if fit.diagnostics.has_chains else ["forest"])
     tables = result.tables | _categories(fit)
     return fit, replace(result, tables=tables, diagnostics=fit.diagnostics, warnings=[], plots=plots)
 

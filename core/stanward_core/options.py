@@ -20,10 +20,15 @@ class Sampler(Schema):
     """Draws kept per chain."""
     warmup: int | None = Field(None, ge=1, le=limits.DRAWS)
     adapt_delta: float | None = Field(None, gt=0, lt=1)
-    method: Literal["nuts", "laplace", "map"] = "nuts"
+    method: Literal["nuts", "laplace", "gibbs", "map"] | None = None
     prior_only: bool = False
     """Ignore the outcomes, to see what the priors imply."""
     level: Level = 0.95
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the family may choose a method other than NUTS."""
+        return self.method is None and self.adapt_delta is None
 
 
 class Scenario(Schema):

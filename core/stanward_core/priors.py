@@ -1,11 +1,13 @@
 """Priors by name, written as `"normal(0, 10)"` or as an object, and their form as Stan data."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, GetJsonSchemaHandler, model_validator
 
+from stanward_core.arrays import Floats
 from stanward_core.errors import InputError
 from stanward_core.schema import Schema
 
@@ -25,6 +27,18 @@ KINDS: dict[str, tuple[str, ...]] = {
     "gamma": ("shape", "rate"),
     "inverse_gamma": ("shape", "scale"),
     "beta": ("alpha", "beta"),
+}
+# Log densities, up to a constant.
+_KERNELS: dict[str, Callable[..., Floats]] = {
+    "normal": lambda x, mean, sd: -(((x - mean) / sd) ** 2) / 2,
+    "student_t": lambda x, df, location, scale: -(df + 1) / 2 * np.log1p(((x - location) / scale) ** 2 / df),
+    "cauchy": lambda x, location, scale: -np.log1p(((x - location) / scale) ** 2),
+    "laplace": lambda x, location, scale: -abs(x - location) / scale,
+    "lognormal": lambda x, log_mean, log_sd: -(((np.log(x) - log_mean) / log_sd) ** 2) / 2 - np.log(x),
+    "exponential": lambda x, rate: -rate * x,
+    "gamma": lambda x, shape, rate: (shape - 1) * np.log(x) - rate * x,
+    "inverse_gamma": lambda x, shape, scale: -(shape + 1) * np.log(x) - scale / x,
+    "beta": lambda x, alpha, beta: (alpha - 1) * np.log(x) + (beta - 1) * np.log1p(-x),
 }
 _SIGNED = {"mean", "location", "log_mean"}
 _ON_THE_LINE = ("normal", "student_t", "cauchy", "laplace")
@@ -101,6 +115,21 @@ def stan_priors(priors: Sequence[Prior | None]) -> dict[str, Any]:
         "prior_kind": [list(KINDS).index(given.distribution) + 1 if given else 0 for given in priors],
         "prior_arguments": [[*(given.parameters if given else []), 0, 0, 0][:3] for given in priors],
     }
+
+
+def joint_log_density(priors: Sequence[Prior | None]) -> Callable[[Floats], Floats]:
+    """`named_priors_lpdf` in NumPy, for parameters along the last axis, and up to a constant."""
+    by_kind: dict[str, dict[int, list[float]]] = {}
+    for place, given in enumerate(priors):
+        if given:
+            by_kind.setdefault(given.distribution, {})[place] = given.parameters
+    parts = [
+        (_KERNELS[kind], np.array([*each]), np.array([*each.values()]).T) for kind, each in by_kind.items()
+    ]
+    return lambda x: sum(
+        (kernel(x[..., places], *arguments).sum(axis=-1) for kernel, places, arguments in parts),
+        np.zeros(x.shape[:-1]),
+    )
 
 
 def _some(names: Collection[str], most: int = 30) -> str:

@@ -24,6 +24,10 @@ class Diagnostics(Schema):
     cpu_seconds: float = 0
     warnings: list[str] = []
 
+    @property
+    def has_chains(self) -> bool:
+        return self.method not in ("laplace", "map")
+
 
 class Dropped(Schema):
     reason: str

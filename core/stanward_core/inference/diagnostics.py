@@ -10,6 +10,7 @@ from arviz_stats.base import array_stats
 
 from stanward_core.arrays import Floats
 from stanward_core.inference.psis import smooth
+from stanward_core.inference.rhat import rhat
 from stanward_core.results import Diagnostics, summarise
 
 MAX_RHAT = 1.01
@@ -54,37 +55,35 @@ def mixing_table(population: Mapping[str, Floats]) -> pl.DataFrame:
         return pl.DataFrame(
             {
                 "name": list(population),
-                "rhat": _rhat(draws),
+                "rhat": rhat(draws),
                 "ess_bulk": array_stats.ess(draws, method="bulk"),
                 "ess_tail": array_stats.ess(draws, method="tail", prob=(0.05, 0.95)),
             }
         )
 
 
-def judge_chains(posterior: Posterior, divergences: int) -> Diagnostics:
+def judge_chains(posterior: Posterior, divergences: int, method: str = "nuts") -> Diagnostics:
     mixing = posterior.mixing
     # A parameter that never moved has no R-hat, and must not pass for want of one.
-    rhat = np.nan_to_num(mixing["rhat"].to_numpy(), nan=np.inf, posinf=np.inf)
+    rhats = np.nan_to_num(mixing["rhat"].to_numpy(), nan=np.inf, posinf=np.inf)
     bulk, tail = (np.nan_to_num(mixing[column].to_numpy()) for column in ("ess_bulk", "ess_tail"))
     total = next(iter(posterior.population.values())).size
     faults = []
-    if rhat.max() > MAX_RHAT:
-        name = mixing["name"][int(rhat.argmax())]
-        faults.append(f"The chains disagree on {name}: R-hat is {rhat.max():.3f}, above {MAX_RHAT}.")
+    if rhats.max() > MAX_RHAT:
+        name = mixing["name"][int(rhats.argmax())]
+        faults.append(f"The chains disagree on {name}: R-hat is {rhats.max():.3f}, above {MAX_RHAT}.")
     if (ess := np.minimum(bulk, tail)).min() < MIN_ESS:
         name = mixing["name"][int(ess.argmin())]
         faults.append(f"{name} has {ess.min():.0f} effective draws, below {MIN_ESS}.")
     for name, draws in posterior.patients.items():
-        with np.errstate(all="ignore"):
-            unmixed = int((~(_rhat(np.moveaxis(draws, -1, 0)) <= MAX_PATIENT_RHAT)).sum())
-        if unmixed:
+        if unmixed := int((~(rhat(np.moveaxis(draws, -1, 0)) <= MAX_PATIENT_RHAT)).sum()):
             faults.append(
                 f"The chains disagree on {name} for {unmixed} patients (R-hat above {MAX_PATIENT_RHAT})."
             )
     return Diagnostics(
         converged=not faults and divergences <= MAX_DIVERGENT_SHARE * total,
-        method="nuts",
-        max_rhat=float(rhat.max()) if np.isfinite(rhat.max()) else None,
+        method=method,
+        max_rhat=float(rhats.max()) if np.isfinite(rhats.max()) else None,
         min_ess_bulk=float(bulk.min()),
         min_ess_tail=float(tail.min()),
         divergences=divergences,
@@ -108,11 +107,3 @@ def judge_importance(log_ratios: Floats, method: str) -> tuple[Floats, Diagnosti
         min_ess_bulk=ess,
         warnings=[] if converged else [fault],
     )
-
-
-def _rhat(draws: Floats) -> Floats:
-    """R-hat for draws shaped (parameter, chain, draw). The halves of a lone chain stand in for two."""
-    if draws.shape[1] == 1:
-        half = draws.shape[2] // 2
-        draws = draws[:, 0, : 2 * half].reshape(len(draws), 2, half)
-    return np.asarray(array_stats.rhat(draws))

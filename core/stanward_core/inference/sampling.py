@@ -1,6 +1,6 @@
 """Sample, judge, and try again with stronger settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from stanward_core import limits
@@ -28,16 +28,28 @@ def sample_until_converged(
     chosen = sampler.model_dump(
         include={"seed", "chains", "draws", "warmup", "adapt_delta"}, exclude_none=True
     )
-    nuts = replace(defaults, **chosen)
-    for attempt in range(1, ATTEMPTS + 1):
-        draws = engine.sample(program, data, nuts)
+
+    def runs(nuts: Nuts) -> Iterator[tuple[Posterior, int]]:
+        for _ in range(ATTEMPTS):
+            draws = engine.sample(program, data, nuts)
+            yield read(draws), draws.divergences
+            nuts = _stronger(
+                nuts, diverged=draws.divergences > MAX_DIVERGENT_SHARE * nuts.chains * nuts.draws
+            )
+
+    return first_converged(runs(replace(defaults, **chosen)), "nuts", engine)
+
+
+def first_converged(
+    runs: Iterable[tuple[Posterior, int]], method: str, engine: Engine
+) -> tuple[Posterior, Diagnostics]:
+    """Of ever stronger runs, each with its number of divergences. If none converges, the last."""
+    for attempt, (posterior, divergences) in enumerate(runs, start=1):
         engine.progress("checking convergence")
-        posterior = read(draws)
-        diagnostics = judge_chains(posterior, draws.divergences)
+        diagnostics = judge_chains(posterior, divergences, method)
         diagnostics.attempts = attempt
         if diagnostics.converged:
             return posterior, diagnostics
-        nuts = _stronger(nuts, diverged=draws.divergences > MAX_DIVERGENT_SHARE * nuts.chains * nuts.draws)
     diagnostics.warnings.append(ADVICE)
     return posterior, diagnostics
 

@@ -25,14 +25,14 @@ def prepare(
 ) -> Study:
     if source:
         transfer.require_same_model(source.model, model)
-        if model.borrowing == "robust" and sampler.method != "nuts":
+        if model.borrowing == "robust" and sampler.method not in (None, "nuts"):
             raise InputError(
                 "Robust borrowing is far from normal, so it needs nuts.", pointer="/sampler/method"
             )
     if model.shrinkage.type == "horseshoe":
         if not model.covariates:
             raise InputError("The horseshoe needs covariates to shrink.", pointer="/model/shrinkage")
-        if sampler.method != "nuts":
+        if sampler.method not in (None, "nuts"):
             raise InputError("The horseshoe is far from normal, so it needs nuts.", pointer="/sampler/method")
         if sampler.prior_only and model.shrinkage.refit:
             raise InputError("A prior-only fit cannot select covariates.", pointer="/model/shrinkage/refit")
@@ -63,11 +63,8 @@ def fit(
         result.statistics |= {"selected": ", ".join(kept), "after_selection": refitted}
         result.warnings += [AFTER_SELECTION] * refitted
     if source:
-        result.tables["conflicts"] = conflicts = transfer.conflicts(study.terms, source, fit, sampler.level)
-        result.statistics |= {
-            "borrowed": float(np.mean(conflicts["borrowed"].to_numpy())),
-            "source_patients": source.patients,
-        }
+        result.tables["conflicts"] = transfer.conflicts(study.terms, source, fit, sampler.level)
+        result.statistics["source_patients"] = source.patients
     return fit, result
 
 
@@ -103,7 +100,7 @@ def _summary(study: Study, fit: ProgressionFit, sampled: Sampled, sampler: Sampl
     terms, cohort, ids, model = study.terms, study.cohort, fit.frames["patients"]["patient"], fit.model
     at_bound = float(np.mean((cohort.outcome <= model.low) | (cohort.outcome >= model.high)))
     result = Result(
-        {"parameters": sampled.posterior.table(sampler.level, mixing=sampled.diagnostics.method == "nuts")},
+        {"parameters": sampled.posterior.table(sampler.level, mixing=sampled.diagnostics.has_chains)},
         {"reference_time": fit.design.reference_time, "drift_origin": fit.design.drift_origin},
         plots=["population"],
     )

@@ -12,7 +12,8 @@ from stanward_core.families.viral_kinetics.conditioning import Person, resample
 from stanward_core.families.viral_kinetics.curves import Cohort, Swabs
 from stanward_core.families.viral_kinetics.noise import DRAWS, noise
 from stanward_core.families.viral_kinetics.people import by_patient
-from stanward_core.families.viral_kinetics.program import Problem
+from stanward_core.families.viral_kinetics.problem import Problem
+from stanward_core.families.viral_kinetics.sampling import sample
 from stanward_core.families.viral_kinetics.stored import Stored
 from stanward_core.family import Check, Pointwise
 from stanward_core.inference.engine import Engine
@@ -37,7 +38,7 @@ def by_person(stored: Stored, problem: Callable[[], Problem]) -> Pointwise:
 
     def refit_without(people: Ints, engine: Engine) -> Floats:
         rest = replace(problem(), cohort=cohort.only(~np.isin(np.arange(len(cohort)), people)))
-        posterior, diagnostics = rest.sample(Sampler(seed=1), engine)
+        posterior, diagnostics = sample(rest, Sampler(seed=1), engine)
         if not diagnostics.converged:
             raise InferenceError("A refit did not converge.")
         return marginals(Stored(replace(stored.fit, population=posterior.population)), people)

@@ -121,6 +121,13 @@ class Person:
         return shape - logsumexp(shape) + np.log(len(shape)) + logsumexp(level) - np.log(len(level))
 
     def _sample(self, prior: PersonPrior, noise: Noise, offset: Floats | float = 0) -> Particles:
+        particles, negatives = self.propose(prior, noise), self.negatives[(..., *[None] * noise.choice.ndim)]
+        expected = particles.curves.expected(negatives.time)
+        log_negatives = prior.assay.log_negative(negatives.limit, expected).sum(axis=0)
+        return Particles(particles.values, offset + particles.log_weight + log_negatives, self.lod)
+
+    def propose(self, prior: PersonPrior, noise: Noise) -> Particles:
+        """Weighted by the positive swabs alone."""
         mean, factor, anchor = prior.mean, prior.factor, self._stretch_ends[0]
         # A share comes from the prior, which bounds the weights.
         from_prior = noise.choice < _PRIOR_SHARE
@@ -149,10 +156,7 @@ class Person:
         depth, score, log_positives = self._draw_depth(
             onset + rise, rise, decline, depth_mean, factor[2, 2], prior.assay, noise.depth
         )
-        negatives = self.negatives[(..., *[None] * rise.ndim)]
-        expected = Curves(onset, rise, self.lod - depth, decline, self.lod).expected(negatives.time)
-        log_negatives = prior.assay.log_negative(negatives.limit, expected).sum(axis=0)
-        log_weight = offset + log_prior - np.log(mixture + 1e-300) + log_positives + log_negatives
+        log_weight = log_prior - np.log(mixture + 1e-300) + log_positives
         return Particles(np.concatenate([points, [onset, self.lod - depth, score]]), log_weight, self.lod)
 
     def _draw_depth(

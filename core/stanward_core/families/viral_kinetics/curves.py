@@ -141,7 +141,7 @@ class Assay:
     def log_negative(self, limit: Floats, expected: Floats) -> Floats:
         return np.log(np.maximum(1 - self.chance_below(limit, expected), 1e-300))
 
-    def log_positive(self, squared_error: Floats, count: int = 1) -> Floats:
+    def log_positive(self, squared_error: Floats, count: int | Ints = 1) -> Floats:
         each = np.log1p(-self.false_negative_rate) - np.log(self.sigma) - LOG_ROOT_2PI
         return count * each - squared_error / (2 * self.sigma**2)
 
@@ -172,6 +172,16 @@ class PersonPrior:
     def __getitem__(self, draws: Any) -> Self:
         picked = self.mean[:, draws], self.factor[:, :, draws], self.assay[draws]
         return type(self)(*picked, self.onset_mean, self.onset_sd, self.lod)
+
+    def log_density(self, traits: Floats) -> Floats:
+        """Of log rise, log decline and peak, up to a constant."""
+        mean, factor = self.mean, self.factor
+        rise = (traits[0] - mean[0]) / factor[0, 0]
+        decline = (traits[1] - mean[1] - factor[1, 0] * rise) / factor[1, 1]
+        centre = mean[2] + factor[2, 0] * rise + factor[2, 1] * decline
+        squares = rise**2 + decline**2 + ((traits[2] - centre) / factor[2, 2]) ** 2
+        below_limit = log_share_above((centre - self.lod) / factor[2, 2])
+        return -squares / 2 - np.log(factor[0, 0] * factor[1, 1] * factor[2, 2]) - below_limit
 
     def people(self, normal: Floats) -> Curves:
         """The curves that four standard normals give. Each of the four broadcasts against the draws."""

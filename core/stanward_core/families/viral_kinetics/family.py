@@ -9,7 +9,7 @@ from stanward_core.cards.borrowing import Borrowing, open_source
 from stanward_core.families.viral_kinetics import checking, simulate, transfer
 from stanward_core.families.viral_kinetics.fitting import fit_study
 from stanward_core.families.viral_kinetics.predict import Forecast
-from stanward_core.families.viral_kinetics.program import Problem
+from stanward_core.families.viral_kinetics.problem import Problem
 from stanward_core.families.viral_kinetics.schema import Design, ViralModel
 from stanward_core.families.viral_kinetics.scoring import Scoring
 from stanward_core.families.viral_kinetics.stored import Stored, ViralFit
@@ -25,6 +25,7 @@ class ViralKinetics(Family[ViralModel, Design]):
     summary = "Ct values over an infection: when each person peaks and clears, and who is still positive."
     model_type = ViralModel
     design_type = Design
+    methods = ("nuts", "gibbs")
     assumptions = (
         "Everyone is infected once, near their day 0, and has one rise and one decline.",
         "A swab may be a false negative, but never a false positive.",

@@ -8,7 +8,8 @@ from stanward_core.families.viral_kinetics.cautions import cautions
 from stanward_core.families.viral_kinetics.curves import Cohort
 from stanward_core.families.viral_kinetics.noise import DRAWS
 from stanward_core.families.viral_kinetics.people import by_patient, describe, fitted_curve
-from stanward_core.families.viral_kinetics.program import Problem
+from stanward_core.families.viral_kinetics.problem import Problem
+from stanward_core.families.viral_kinetics.sampling import sample
 from stanward_core.families.viral_kinetics.schema import ViralModel
 from stanward_core.families.viral_kinetics.stored import Stored, ViralFit, swab_table, thinned
 from stanward_core.families.viral_kinetics.study import Study
@@ -26,7 +27,7 @@ def fit_study(
     cohort = study.cohort
     seen = cohort.only(np.full(len(cohort), not sampler.prior_only))
     problem = Problem(study.layout, seen, model.priors, source.borrowing if source else Borrowing.none())
-    posterior, diagnostics = problem.sample(sampler, engine)
+    posterior, diagnostics = sample(problem, sampler, engine)
     engine.progress("summarising")
     fit = Fit(
         model,
@@ -44,9 +45,8 @@ def fit_study(
     result.data = study.report
     result.warnings = study.warnings + ([] if sampler.prior_only else cautions(Stored(fit)))
     if source:
-        conflicts = result.tables["conflicts"] = source.conflicts(study.layout, fit.population, sampler.level)
+        result.tables["conflicts"] = source.conflicts(study.layout, fit.population, sampler.level)
         result.statistics["source_patients"] = source.patients
-        result.statistics["borrowed"] = float(conflicts["borrowed"].to_numpy().mean())
     return fit, result
 
 

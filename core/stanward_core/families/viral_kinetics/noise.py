@@ -38,6 +38,13 @@ def noise(seed: int, batch: int, size: int = DRAWS) -> Noise:
     return Noise(uniform[0], normal, normal * stretch, ndtri(uniform[4]))
 
 
+def random_noise(rng: np.random.Generator, size: int) -> Noise:
+    """Independent numbers, which a Markov chain needs."""
+    normal = rng.standard_normal((4, size))
+    stretch = np.sqrt(DEGREES / rng.chisquare(DEGREES, size))
+    return Noise(rng.random(size), normal[:3], normal[:3] * stretch, normal[3])
+
+
 @lru_cache(maxsize=8)
 def swab_noise(seed: int, size: int) -> tuple[Floats, Floats]:
     """Normals for a swab's error, and uniforms for its being lost."""

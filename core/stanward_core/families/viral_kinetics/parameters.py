@@ -113,15 +113,23 @@ class Layout:
         mean = np.stack([population[name] for name in MEANS])
         if covariates is not None:
             mean += self.shift(population, covariates)
-        factor = np.eye(3)[:, :, None] * np.stack([population[name] for name in SDS])
-        if self.correlated:
-            for (row, column), partial in zip(
-                ((1, 0), (2, 0), (2, 1)), _partial_correlations(population), strict=True
-            ):
-                factor[row, column] = factor[row, row] * partial
-                factor[row, row] *= np.sqrt(1 - partial**2)
+        partials = _partial_correlations(population) if self.correlated else np.zeros(0)
+        factor = _factor(np.stack([population[name] for name in SDS]), partials)
         assay = Assay(population["sigma"], population["false_negative_rate"])
         return PersonPrior(mean, factor, assay, *self.onset, self.lod)
+
+    def factor(self, values: Floats) -> Floats:
+        """A `PersonPrior`'s, from Stan's vector along the first axis."""
+        return _factor(np.exp(values[self.units + 1 : self.units + 4]), np.tanh(values[1 : self.units] / 2))
+
+    def spread(self, covariance: Floats) -> Floats:
+        """The vector's correlations, if it has any, and SDs, for covariances shaped (chain, trait, trait)."""
+        sds = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
+        if not self.correlated:
+            return np.log(sds)
+        correlations = (covariance / sds[:, None] / sds[:, :, None]).T[np.triu_indices(3, 1)]
+        partials = _partial_correlations(dict(zip(CORRELATIONS, correlations, strict=True)))
+        return np.column_stack([*2 * np.arctanh(partials), np.log(sds)])
 
     def shift(self, population: Population, covariates: Floats) -> Floats:
         """What covariates shaped (..., term) add to the traits, shaped (trait, ..., draw)."""
@@ -161,6 +169,15 @@ def typical_values(person: PersonPrior) -> dict[str, Floats]:
         "duration_median": np.median(person.people(normal).duration, axis=0),
         "duration_mean": rise_mean + days_per_ct * (person.lod - weighted.peak).mean(axis=0),
     }
+
+
+def _factor(sds: Floats, partials: Floats) -> Floats:
+    factor = np.zeros((3, *sds.shape))
+    factor[0, 0], factor[1, 1], factor[2, 2] = sds
+    for (row, column), partial in zip(((1, 0), (2, 0), (2, 1)), partials, strict=False):
+        factor[row, column] = factor[row, row] * partial
+        factor[row, row] *= np.sqrt(1 - partial**2)
+    return factor
 
 
 def _partial_correlations(population: Population) -> Floats:

@@ -35,6 +35,7 @@ class Pilot:
     lod: float
     particles: Callable[[], Iterator[Particles]]
     """Each person's curves under that population, made as they are asked for."""
+    people: list[Person]
 
 
 def run_pilot(layout: Layout, cohort: Cohort, seed: int) -> Pilot:
@@ -57,7 +58,9 @@ def run_pilot(layout: Layout, cohort: Cohort, seed: int) -> Pilot:
         layout.terms(trait, cohort.covariates) @ _coefficients(layout, trait, values) for trait in range(3)
     ]
     sd = np.array([values[name] for name in SDS])
-    return Pilot(_vector(layout, values), spread, np.array(mean), sd, values["sigma"], layout.lod, particles)
+    return Pilot(
+        _vector(layout, values), spread, np.array(mean), sd, values["sigma"], layout.lod, particles, people
+    )
 
 
 def _vector(layout: Layout, values: dict[str, float]) -> Floats:

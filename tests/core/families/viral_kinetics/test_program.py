@@ -10,7 +10,9 @@ from scipy.special import log_expit, logsumexp
 from stanward_core.cards.borrowing import Borrowing
 from stanward_core.families.viral_kinetics.curves import Curves
 from stanward_core.families.viral_kinetics.parameters import CORRELATIONS, SDS
-from stanward_core.families.viral_kinetics.program import PROGRAM, Problem
+from stanward_core.families.viral_kinetics.pilot import run_pilot
+from stanward_core.families.viral_kinetics.problem import Problem
+from stanward_core.families.viral_kinetics.program import NAME, prepare
 from stanward_core.families.viral_kinetics.schema import ViralModel
 from stanward_core.families.viral_kinetics.simulate import PUBLISHED, simulate
 from stanward_core.families.viral_kinetics.study import read_study
@@ -67,8 +69,10 @@ def test_stan_and_numpy_agree_with_covariates_correlations_two_assays_and_severa
     model = ViralModel(**MODEL | {"lod": "limit", "covariates": ["age"], "correlated": True})
     found = read_study(model, study(rows))
     layout, cohort = found.layout, found.cohort
-    data, nuts, modes = Problem(layout, cohort, {}, Borrowing.none()).prepare(Sampler(seed=1))
-    draws = engine.sample(PROGRAM, data, replace(nuts, chains=1, warmup=40, draws=40, windows=None)).variables
+    data, nuts, modes = prepare(
+        Problem(layout, cohort, {}, Borrowing.none()), run_pilot(layout, cohort, 1), Sampler(seed=1)
+    )
+    draws = engine.sample(NAME, data, replace(nuts, chains=1, warmup=40, draws=40, windows=None)).variables
     drawn = {name: values[0].T for name, values in draws.items()}
     population = layout.named(drawn["population"].T)
     assert modes.lone < len(cohort)

@@ -1,0 +1,45 @@
+"""Choose a sampler for a cohort, and run it until it converges."""
+
+from stanward_core.errors import InferenceError
+from stanward_core.families.viral_kinetics import gibbs, program
+from stanward_core.families.viral_kinetics.pilot import Pilot, run_pilot
+from stanward_core.families.viral_kinetics.problem import Problem
+from stanward_core.inference.diagnostics import Posterior
+from stanward_core.inference.engine import Engine
+from stanward_core.inference.sampling import first_converged, sample_until_converged
+from stanward_core.options import Sampler
+from stanward_core.results import Diagnostics
+
+_LEAST_SIGMA = 0.03
+_FEWEST_PEOPLE = 200
+_WIDEST_LOG_SD = 0.125
+
+
+def sample(problem: Problem, sampler: Sampler, engine: Engine) -> tuple[Posterior, Diagnostics]:
+    engine.progress("finding start values")
+    pilot = run_pilot(problem.layout, problem.cohort, sampler.seed)
+    if pilot.sigma < _LEAST_SIGMA and "sigma" not in problem.priors:
+        raise InferenceError(
+            "The swabs lie on straight lines with next to no noise, which no assay gives, and the "
+            "sampler cannot follow. If they are truly measured, give a prior for sigma."
+        )
+    if sampler.method == "gibbs" or (sampler.is_open and _suits_gibbs(problem, pilot)):
+        runs = gibbs.longer_runs(problem, pilot, sampler, engine.progress)
+        posterior, diagnostics = first_converged(((run, 0) for run in runs), "gibbs", engine)
+        if diagnostics.converged or sampler.method == "gibbs":
+            return posterior, diagnostics
+    data, nuts, modes = program.prepare(problem, pilot, sampler)
+    return sample_until_converged(
+        engine,
+        program.NAME,
+        data,
+        nuts,
+        sampler,
+        lambda draws: program.read(problem, draws, modes, sampler.seed),
+    )
+
+
+def _suits_gibbs(problem: Problem, pilot: Pilot) -> bool:
+    """It crawls where an SD may be near 0, and NUTS is as quick on a few people."""
+    logs = slice(problem.layout.units, problem.layout.units + 4)
+    return len(problem.cohort) >= _FEWEST_PEOPLE and pilot.spread.diagonal()[logs].max() < _WIDEST_LOG_SD
