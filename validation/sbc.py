@@ -10,6 +10,7 @@ import multiprocessing
 import os
 import sys
 import zlib
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 
@@ -32,7 +33,7 @@ def cases_of(family):
 
 
 def simulate_and_fit(family, case, number):
-    """Whether the fit converged, and the share of its draws below each true value."""
+    """The fit's diagnostics, and the share of its draws below each true value."""
     module = cases_of(family)
     rng = np.random.default_rng([zlib.crc32(case.encode()), number])
     rows, model, truth = module.CASES[case](rng)
@@ -41,7 +42,7 @@ def simulate_and_fit(family, case, number):
     draws, truth = fit.draws(), {name: np.array([value]) for name, value in truth.items()}
     if hasattr(module, "quantities"):
         draws, truth = module.quantities(draws), module.quantities(truth)
-    return fit.diagnostics.converged, {name: np.mean(draws[name] < value) for name, value in truth.items()}
+    return fit.diagnostics, {name: np.mean(draws[name] < value) for name, value in truth.items()}
 
 
 def calibration(outcomes):
@@ -59,7 +60,8 @@ def calibration(outcomes):
     distances = abs(np.concatenate(list(ranks.values())) - 0.5)
     return {
         "simulations": len(outcomes),
-        "converged": sum(converged for converged, _ in outcomes),
+        "converged": sum(each.converged for each, _ in outcomes),
+        "methods": dict(Counter(each.method for each, _ in outcomes)),
         "50% coverage": float(np.mean(distances < 0.25)),
         "95% coverage": float(np.mean(distances < 0.475)),
         "least uniform": worst,

@@ -20,7 +20,7 @@ class Sampler(Schema):
     """Draws kept per chain."""
     warmup: int | None = Field(None, ge=1, le=limits.DRAWS)
     adapt_delta: float | None = Field(None, gt=0, lt=1)
-    method: Literal["nuts", "laplace", "gibbs", "map"] | None = None
+    method: Literal["nuts", "laplace", "map"] | None = None
     prior_only: bool = False
     """Ignore the outcomes, to see what the priors imply."""
     level: Level = 0.95
@@ -50,6 +50,8 @@ class FitUse(Schema):
 class PredictionOptions(FitUse):
     times: list[float] = Field([], max_length=limits.FORECAST_TIMES)
     thresholds: list[float] = Field([], max_length=limits.THRESHOLDS)
+    direction: Literal["below", "above"] | None = None
+    """Which side of a threshold is past it. By default the fit decides, and the tables say which."""
     scenarios: list[Scenario] = Field([], max_length=limits.SCENARIOS)
     """What-if forecasts, returned in the table `scenarios`."""
 

@@ -1,9 +1,10 @@
+import numpy as np
 import pytest
 from pydantic import ValidationError
 from scipy import stats
 
 from stanward_core.errors import InputError
-from stanward_core.priors import Prior, check_priors
+from stanward_core.priors import Prior, check_priors, joint_log_density
 from tests.core.prior_program import PROGRAM, program_data
 
 
@@ -23,9 +24,12 @@ from tests.core.prior_program import PROGRAM, program_data
         ("beta(0.95, 9)", stats.beta(0.95, 9)),
     ],
 )
-def test_stan_reads_each_prior_as_scipy_does(engine, text, reference):
-    density = engine.log_density(PROGRAM, program_data([Prior.model_validate(text)]), {"x": [0.3]})
+def test_stan_and_numpy_read_each_prior_as_scipy_does(engine, text, reference):
+    given, points = Prior.model_validate(text), np.array([[0.3, 5], [0.8, -1]])
+    density = engine.log_density(PROGRAM, program_data([given]), {"x": [0.3]})
     assert density == pytest.approx(reference.logpdf(0.3))
+    change = np.diff(joint_log_density([given, None])(points))
+    assert change == pytest.approx(np.diff(reference.logpdf(points[:, 0])))
 
 
 @pytest.mark.parametrize(

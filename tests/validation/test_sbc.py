@@ -3,13 +3,14 @@ import pytest
 from scipy import stats
 
 from stanward_core.families.registry import FAMILIES
+from stanward_core.results import Diagnostics
 from validation import sbc
 
 
 @pytest.mark.parametrize(("shift", "width", "passes"), [(0, 1, True), (0.5, 1, False), (0, 0.6, False)])
 def test_the_check_sees_a_shifted_or_narrow_posterior(shift, width, passes):
     ranks = stats.norm.cdf(np.random.default_rng(1).standard_normal(200), shift, width)
-    found = sbc.calibration([(True, {"x": rank}) for rank in ranks])
+    found = sbc.calibration([(Diagnostics(converged=True, method="nuts"), {"x": rank}) for rank in ranks])
     assert (found["p, Bonferroni"] > sbc.SIGNIFICANCE) == passes
 
 

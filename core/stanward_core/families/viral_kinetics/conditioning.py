@@ -121,10 +121,15 @@ class Person:
         return shape - logsumexp(shape) + np.log(len(shape)) + logsumexp(level) - np.log(len(level))
 
     def _sample(self, prior: PersonPrior, noise: Noise, offset: Floats | float = 0) -> Particles:
-        particles, negatives = self.propose(prior, noise), self.negatives[(..., *[None] * noise.choice.ndim)]
-        expected = particles.curves.expected(negatives.time)
-        log_negatives = prior.assay.log_negative(negatives.limit, expected).sum(axis=0)
-        return Particles(particles.values, offset + particles.log_weight + log_negatives, self.lod)
+        particles = self.propose(prior, noise)
+        log_weight = offset + particles.log_weight + self.log_negatives(prior, particles)
+        return Particles(particles.values, log_weight, self.lod)
+
+    def log_negatives(self, prior: PersonPrior, particles: Particles) -> Floats:
+        negatives = self.negatives[(..., *[None] * particles.log_weight.ndim)]
+        return prior.assay.log_negative(negatives.limit, particles.curves.expected(negatives.time)).sum(
+            axis=0
+        )
 
     def propose(self, prior: PersonPrior, noise: Noise) -> Particles:
         """Weighted by the positive swabs alone."""

@@ -25,7 +25,6 @@ class ViralKinetics(Family[ViralModel, Design]):
     summary = "Ct values over an infection: when each person peaks and clears, and who is still positive."
     model_type = ViralModel
     design_type = Design
-    methods = ("nuts", "gibbs")
     assumptions = (
         "Everyone is infected once, near their day 0, and has one rise and one decline.",
         "A swab may be a false negative, but never a false positive.",

@@ -7,11 +7,13 @@ which covers all their modes, and takes it or keeps their own by Metropolis's ru
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy.special import log_softmax
 
-from stanward_core.arrays import Floats
-from stanward_core.families.viral_kinetics.conditioning import Person
+from stanward_core.arrays import Floats, Ints
+from stanward_core.families.viral_kinetics.conditioning import Particles, Person
 from stanward_core.families.viral_kinetics.curves import Curves, PersonPrior
 from stanward_core.families.viral_kinetics.noise import DRAWS, random_noise
+from stanward_core.families.viral_kinetics.parameters import SDS
 from stanward_core.families.viral_kinetics.pilot import Pilot
 from stanward_core.families.viral_kinetics.population import People, Population
 from stanward_core.families.viral_kinetics.problem import Problem
@@ -24,7 +26,11 @@ _SWEEPS_PER_DRAW = 4
 _RUNS = 4
 _SETTLING_SWEEPS = 20
 _CALIBRATIONS = 12
-_CARRY = -0.7
+_CARRY = -0.85
+_ENOUGH_TAKEN = 0.55
+"""Whoever takes a smaller share of their offers in warm-up gets offers picked from several tries."""
+_MOST_TRIES = 48
+_WIDENING = 1.25
 
 
 def longer_runs(
@@ -56,13 +62,14 @@ class Chains:
         self._problem, self._people, self._seed = problem, pilot.people, sampler.seed
         self._rng = np.random.default_rng(sampler.seed)
         self._population = population = Population(problem, pilot)
-        self._assay = Block(population.assay_places, population.assay_given)
+        self._assay = Block(population.assay_places, population.assay_given, _CARRY / 2)
         self._spread = Block(population.spread_places, population.spread_given, _CARRY)
         self._coefficients = Block(population.coefficient_places, population.coefficients_given, _CARRY)
         self.vector = (
             pilot.centre + self._rng.normal(size=(sampler.chains, len(pilot.centre))) @ pilot.spread.T
         )
-        self._start_people(pilot.centre)
+        self._taken, self._offered = np.ones(len(self._people)), 1
+        self._start_people(pilot.centre, np.ones(len(self._people), dtype=int))
 
     @property
     def curves(self) -> Curves:
@@ -80,17 +87,18 @@ class Chains:
         centre = np.mean(seen[draws // 2 :], axis=(0, 1))
         for person, prior in zip(self._people, self._priors(centre), strict=True):
             person.adapt(prior, self._seed)
-        self._start_people(centre)
+        reluctance = _ENOUGH_TAKEN * self._offered / self._taken
+        self._start_people(centre, (reluctance**2).round().clip(1, _MOST_TRIES).astype(int))
 
     def advance(self) -> None:
-        """The assay mixes fastest and costs most, so it moves least often."""
+        """The assay costs most to move, so it moves least often."""
         for people in self._sweeps(_SWEEPS_PER_DRAW):
             self.vector = self._spread.step(self.vector, people, self._rng)
             self.vector = self._coefficients.step(self.vector, people, self._rng)
         self.vector = self._assay.step(self.vector, people, self._rng)
 
-    def _start_people(self, centre: Floats) -> None:
-        self._offers = self._offers_about(centre)
+    def _start_people(self, centre: Floats, tries: Ints) -> None:
+        self._offers = self._offers_about(centre, tries)
         self._held = next(self._offers)
         for _ in self._sweeps(_SETTLING_SWEEPS):
             pass
@@ -111,27 +119,39 @@ class Chains:
             loss = held + prior.log_density(self._held[:3]) - offered - prior.log_density(offer[:3])
             taken = loss < self._rng.exponential(size=loss.shape)
             self._held, held = np.where(taken, offer, self._held), np.where(taken, offered, held)
+            self._taken, self._offered = self._taken + taken.sum(axis=0), self._offered + len(taken)
             yield _people(self._held)
 
     def _priors(self, vector: Floats) -> Iterator[PersonPrior]:
+        """Widened, since a chain sticks at any likely curve that it is seldom offered."""
         layout = self._problem.layout
         population = layout.named(vector[None])
+        population |= {name: _WIDENING * population[name] for name in SDS}
         return (layout.person_prior(population, own) for own in self._problem.cohort.covariates)
 
-    def _offers_about(self, vector: Floats) -> Iterator[Floats]:
+    def _offers_about(self, vector: Floats, tries: Ints) -> Iterator[Floats]:
         """A curve for each chain and person at a time. They are made ahead, many for one person at once."""
         chains, priors = len(self.vector), list(self._priors(vector))
         batch = np.empty((6, len(priors), DRAWS // chains, chains), np.float32)
         while True:
             for index, (person, prior) in enumerate(zip(self._people, priors, strict=True)):
-                batch[:, index] = _offers(person, prior, self._rng, batch[0, 0].size).reshape(6, -1, chains)
+                offers = _offers(person, prior, tries[index], batch[0, 0].size, self._rng)
+                batch[:, index] = offers.reshape(6, -1, chains)
             for sweep in range(batch.shape[2]):
                 yield batch[:, :, sweep].mT.astype(float, order="C")
 
 
-def _offers(person: Person, prior: PersonPrior, rng: np.random.Generator, count: int) -> Floats:
+def _offers(person: Person, prior: PersonPrior, tries: int, count: int, rng: np.random.Generator) -> Floats:
     """Rows of `People`, then the part of a curve's log weight that the population has no say in."""
-    particles, positives = person.propose(prior, random_noise(rng, count)), person.positives
+    particles, positives = person.propose(prior, random_noise(rng, tries * count)), person.positives
+    if tries > 1:
+        # Each offer is picked by weight from several, and carries their total, which keeps the chain exact.
+        log_weight = (particles.log_weight + person.log_negatives(prior, particles)).reshape(count, tries)
+        picked = (log_weight + rng.gumbel(size=log_weight.shape)).argmax(axis=1) + tries * np.arange(count)
+        log_chance = log_softmax(log_weight, axis=1).ravel()
+        particles = Particles(
+            particles.values[:, picked], (particles.log_weight - log_chance)[picked], prior.lod
+        )
     errors = positives.ct[:, None] - particles.curves.expected(positives.time[:, None])
     traits, squared_error = particles.values[[0, 1, 4]], np.einsum("jn,jn->n", errors, errors)
     own = prior.log_density(traits) + prior.assay.log_positive(squared_error, len(positives))

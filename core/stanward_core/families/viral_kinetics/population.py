@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from stanward_core.arrays import Floats
-from stanward_core.families.viral_kinetics.curves import Assay, Curves, PersonPrior
+from stanward_core.families.viral_kinetics.curves import LOG_ROOT_2PI, Assay, Curves, PersonPrior
 from stanward_core.families.viral_kinetics.pilot import Pilot
 from stanward_core.families.viral_kinetics.problem import Problem
 from stanward_core.inference.metropolis import Conditional
@@ -35,7 +35,7 @@ class Population:
 
     def __init__(self, problem: Problem, pilot: Pilot) -> None:
         self._problem, layout, cohort = problem, problem.layout, problem.cohort
-        self._rate, self._rate_information = pilot.centre[0], pilot.spread[0, 0] ** -2
+        self._pilot = pilot
         self.assay_places = [0, layout.units]
         self.spread_places = [*range(1, layout.units), *range(layout.units + 1, layout.units + 4)]
         self.coefficient_places = slice(layout.units + 4, None)
@@ -68,12 +68,15 @@ class Population:
 
     def log_negatives(self, assay: Assay, people: People) -> Floats:
         """The likelihood of each person's negative swabs."""
-        lod = self._problem.layout.lod
-        curves = Curves.unstack(people.curves(lod).stacked().repeat(self._negatives_each, axis=-1), lod)
-        each = assay.log_negative(self._negatives.limit, curves.expected(self._negatives.time))
+        each = assay.log_negative(self._negatives.limit, self._at_negatives(people))
         total = np.zeros((*each.shape[:-1], len(self.positives)))
         total[..., self._has_negatives] = np.add.reduceat(each, self._first_negatives, axis=-1)
         return total
+
+    def _at_negatives(self, people: People) -> Floats:
+        lod = self._problem.layout.lod
+        curves = Curves.unstack(people.curves(lod).stacked().repeat(self._negatives_each, axis=-1), lod)
+        return curves.expected(self._negatives.time)
 
     def log_prior(self, vector: Floats) -> Floats:
         units, natural = self._problem.layout.units, vector.copy()
@@ -92,15 +95,22 @@ class Population:
 
     def assay_given(self, vector: Floats, people: People) -> Conditional:
         squared_error, positives = people.squared_error.sum(axis=-1), self.positives.sum()
+        limit, expected = self._negatives.limit, self._at_negatives(people)
 
         def log_density(vector: Floats) -> Floats:
             assay = self.assay(vector)
-            swabs = assay.log_positive(squared_error[:, None], positives)[..., 0]
-            return self.log_prior(vector) + swabs + self.log_negatives(assay, people).sum(axis=-1)
+            log_positives = assay.log_positive(squared_error[:, None], positives)[..., 0]
+            return self.log_prior(vector) + log_positives + assay.log_negative(limit, expected).sum(axis=-1)
 
-        centre = np.stack([np.full(len(vector), self._rate), np.log(squared_error / positives) / 2], axis=1)
-        information = np.array([self._rate_information, 2 * positives])
-        return Conditional(log_density, np.diag(information)[None], centre * information)
+        # The negatives enter by their slopes at the pilot's assay.
+        usual = self.assay(self._pilot.centre)
+        below, z = usual.chance_below(limit, expected), (limit - expected) / usual.sigma
+        rate = usual.false_negative_rate
+        lost = rate * (below / (1 - below)).sum(axis=-1)
+        blurred = (1 - rate) * (z * np.exp(-(z**2) / 2 - LOG_ROOT_2PI) / (1 - below)).sum(axis=-1)
+        information = np.array([self._pilot.spread[0, 0] ** -2, 2 * positives])
+        pull = np.stack([lost, blurred + positives * np.log(squared_error / positives)], axis=1)
+        return Conditional(log_density, np.diag(information)[None], pull)
 
     def spread_given(self, vector: Floats, people: People) -> Conditional:
         layout, places = self._problem.layout, self.spread_places

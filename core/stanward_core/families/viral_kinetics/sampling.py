@@ -11,8 +11,7 @@ from stanward_core.options import Sampler
 from stanward_core.results import Diagnostics
 
 _LEAST_SIGMA = 0.03
-_FEWEST_PEOPLE = 200
-_WIDEST_LOG_SD = 0.125
+_WIDEST_LOG, _WIDEST_LOGIT = 0.09, 0.14
 
 
 def sample(problem: Problem, sampler: Sampler, engine: Engine) -> tuple[Posterior, Diagnostics]:
@@ -23,10 +22,10 @@ def sample(problem: Problem, sampler: Sampler, engine: Engine) -> tuple[Posterio
             "The swabs lie on straight lines with next to no noise, which no assay gives, and the "
             "sampler cannot follow. If they are truly measured, give a prior for sigma."
         )
-    if sampler.method == "gibbs" or (sampler.is_open and _suits_gibbs(problem, pilot)):
+    if sampler.is_open and _suits_gibbs(problem, pilot):
         runs = gibbs.longer_runs(problem, pilot, sampler, engine.progress)
         posterior, diagnostics = first_converged(((run, 0) for run in runs), "gibbs", engine)
-        if diagnostics.converged or sampler.method == "gibbs":
+        if diagnostics.converged:
             return posterior, diagnostics
     data, nuts, modes = program.prepare(problem, pilot, sampler)
     return sample_until_converged(
@@ -40,6 +39,6 @@ def sample(problem: Problem, sampler: Sampler, engine: Engine) -> tuple[Posterio
 
 
 def _suits_gibbs(problem: Problem, pilot: Pilot) -> bool:
-    """It crawls where an SD may be near 0, and NUTS is as quick on a few people."""
-    logs = slice(problem.layout.units, problem.layout.units + 4)
-    return len(problem.cohort) >= _FEWEST_PEOPLE and pilot.spread.diagonal()[logs].max() < _WIDEST_LOG_SD
+    """It crawls where an SD may be near 0 or a correlation near 1, so the cohort must pin them down."""
+    sds, units = pilot.spread.diagonal(), problem.layout.units
+    return bool((sds[1:units] < _WIDEST_LOGIT).all() and (sds[units : units + 4] < _WIDEST_LOG).all())
