@@ -15,6 +15,8 @@ from stanward_core.tables.cells import FEW
 
 _GROUPING_SPACE = r"^[+-]?[0-9]{1,3}([\s'\u2019][0-9]{3})+([.,][0-9]*)?$"
 _HUNDREDS = r"^[+-]?[1-9][0-9]{2}$"
+_TWO_CODES = r"^([1-9][0-9]?),([1-9][0-9]?)$"
+_MORE_CODES = r"^([0-9]{1,2},){2,}[0-9]{1,2}$"
 _OTHER = {".": ",", ",": "."}
 _SAMPLE = 2_000
 
@@ -84,7 +86,15 @@ def _may_have_marks(cells: pl.Series) -> bool:
 def _shows(cells: pl.Expr, mark: str) -> pl.Expr:
     """Whether some cell can only be read with `mark` as the decimal mark."""
     fits = cells.str.contains(_fraction(mark)) | cells.str.contains(_grouped(_OTHER[mark]))
-    return (fits & ~cells.str.contains(_either(".,"))).any()
+    shows = (fits & ~cells.str.contains(_either(".,"))).any()
+    return shows & ~_could_list_answers(cells) if mark == "," else shows
+
+
+def _could_list_answers(cells: pl.Expr) -> pl.Expr:
+    """`1,2` may be two answers to one question. Those come in rising order, or now and then in threes."""
+    first, second = (cells.str.extract(_TWO_CODES, group).cast(pl.Int8) for group in (1, 2))
+    has_other_marks = (cells.str.contains("[,.]") & ~(first < second).fill_null(False)).any()
+    return ~has_other_marks | cells.str.contains(_MORE_CODES).any()
 
 
 def _has_digits(cells: pl.Series, where: Flags) -> bool:
@@ -156,6 +166,8 @@ def _by_column(mark: str, shown: str, groups: str) -> bool | None:
 
 def _by_file(mark: str, separator: str | None, marks: str, has_hundreds: bool) -> bool | None:
     """Whether `mark` is the decimal mark. Counts in the thousands nearly always come with some hundreds."""
+    if marks == "," and has_hundreds and separator != ";" and "," in (mark, separator):
+        return None  # The other column's commas may still join codes, and the signs disagree.
     if marks == mark:
         return True
     if marks == _OTHER[mark]:

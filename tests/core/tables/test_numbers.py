@@ -23,6 +23,8 @@ def column(cells, separator=";", beside="1"):
         (["1 234,5", "1\u202f234", "1'234.5"], ";", "1", [1234.5, 1234, 1234.5]),
         (["1,234"], ";", "0,5", [1.234]),
         (["1,234"], ",", "0.5", [1234]),
+        (["1,234"], ",", "41,5", [1.234]),
+        (["98,125", "101"], ";", "0,5", [98.125, 101]),
         (["192", "1.234"], ";", "0,5", [192, 1234]),
         (["23.456", "40"], "\t", "1", [23.456, 40]),
         (["1.234", "192"], ",", "1", [1.234, 192]),
@@ -47,6 +49,9 @@ def test_spellings(cells, separator, beside, expected):
         (["192", "1.234"], "\t", "1"),
         (["7", "23.456"], ";", "0,5"),
         (["1,5", "1.234"], ";", "1"),
+        (["950", "1,200"], ",", "3,1"),
+        (["950", "1,200"], "\t", "3,1"),
+        (["101", "98.125"], ",", "3,1"),
     ],
 )
 def test_a_number_with_two_meanings_is_refused(cells, separator, beside):
@@ -89,3 +94,19 @@ def test_a_true_number_is_never_in_doubt():
     rows = [{"x": 1.234, "y": "0,5"}, {"x": 192, "y": "1,5"}, {"x": "NA", "y": "2"}]
     for table in (table_from_rows(rows), read_table(as_xlsx(rows))):
         assert table.numbers("x")[:2].tolist() == [1.234, 192]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", None])
+@pytest.mark.parametrize("codes", [["1,2", "3", "2,11"], ["3,1", "2,1,4", "2"]])
+@pytest.mark.parametrize("cells", [["1,200", "950", "1,050"], ["98.125", "101", "99.375"], ["1,200"] * 3])
+def test_a_column_of_several_answers_changes_no_other_column(cells, codes, separator):
+    def read(beside):
+        rows = [{"x": cell, "answers": other} for cell, other in zip(cells, beside, strict=True)]
+        table = read_table(as_csv(rows, separator=separator)) if separator else table_from_rows(rows)
+        try:
+            return table.numbers("x").tolist()
+        except InputError as refusal:
+            return refusal.detail
+
+    assert read(codes) == read(["1"] * 3)
+    assert read(codes) == [98.125, 101, 99.375] or "decimals or thousands" in read(codes)
