@@ -34,6 +34,7 @@ def find_header(sample: Sequence[Row]) -> int:
     if not filled:
         raise InputError("The file is empty.")
     uncommented = {index: count for index, count in filled.items() if not _is_comment(sample[index])}
+    comments = {index: count for index, count in filled.items() if index not in uncommented}
     filled = uncommented or filled
     typical = median_high([count for count in filled.values() if count > 1] or [1])
     header = next(iter(filled))
@@ -45,6 +46,10 @@ def find_header(sample: Sequence[Row]) -> int:
         elif index != header and named >= max(typical, 3) and not _is_labels(sample, index):
             # The data has begun. Rows of two cells may still be a list of settings above it.
             break
+    # `# patient,day,score` is the header if it spans the table and data follows it.
+    last = max((index for index in comments if index < header), default=None)
+    if last is not None and max(typical, 2) <= comments[last] <= max(map(len, sample[header:])):
+        return header if _is_labels(sample, header) else last
     return header
 
 
@@ -148,7 +153,7 @@ def _footer(body: pl.DataFrame, empty: Flags) -> tuple[Flags, Flags]:
             summaries[[index, *further]] = True
         elif _FURTHER_SUMMARY.fullmatch(label) and is_figures:
             further.append(index)
-        elif body.width > 1 and _is_note([cell for _, cell in filled], position, body):
+        elif body.width > 1 and _is_note(filled, body.head(index)):
             notes[index] = True
         else:
             break
@@ -159,11 +164,32 @@ def _is_alone(body: pl.DataFrame, position: int, cell: str) -> bool:
     return (body.to_series(position) == cell).sum() == 1
 
 
-def _is_note(filled: list[str], position: int, body: pl.DataFrame) -> bool:
-    """A sentence, perhaps cut in two at a comma, in a column whose values are not sentences."""
-    if position > 1 or len(filled) > max(1, body.width // 2) or not _NOTE.fullmatch(name_key(filled[0])):
+def _is_note(filled: list[tuple[int, str]], above: pl.DataFrame) -> bool:
+    """A sentence, perhaps cut in two at a comma, with no cell that could be a value of its column."""
+    (position, text), *others = filled
+    if position > 1 or len(filled) > max(1, above.width // 2) or not _NOTE.fullmatch(name_key(text)):
         return False
-    if sum(map(_is_figure, filled[1:])) > 1:  # A time and an outcome, after a name such as Jan de Vries.
+    column = above.to_series(position)
+    if any(_NOTE.fullmatch(name_key(first)) for first in column.drop_nulls().head(1)):
         return False
-    first = body.to_series(position).drop_nulls()[0]
-    return not _NOTE.fullmatch(name_key(first))
+    same = above.filter(column == text)
+    if sum(same.count().row(0)) > same.height:  # It stands beside other cells further up.
+        return False
+    if text.endswith(":") or (others and looks_like_date(" ".join([*text.split()[-2:], others[0][1]]))):
+        return True  # `Rows in all:,25` or `Exported on March 3, 2026`
+    return not any(
+        _is_value(cell, above.to_series(at), is_apart=at != unbroken)
+        for unbroken, (at, cell) in enumerate(others, position + 1)
+    )
+
+
+def _is_value(cell: str, column: pl.Series, *, is_apart: bool) -> bool:
+    """A new word counts only if it `is_apart` from the row's first cell, so is not the rest of a sentence."""
+    if (column == cell).any():
+        return True
+    kinds = {_kind(other) for other in column.drop_nulls().head(SAMPLE_ROWS) if not is_missing(other)}
+    return (not kinds or _kind(cell) in kinds) and (is_apart or _is_figure(cell))
+
+
+def _kind(cell: str) -> tuple[bool, bool]:
+    return looks_like_number(cell), looks_like_date(cell)

@@ -18,6 +18,8 @@ from stanward_core.tables.cells import category_key, factorise, is_missing, name
 from stanward_core.tables.numbers import Numbers, decimal_marks, read_numbers
 
 LONGEST_NAME = 300
+BYTES_PER_CELL = 4
+"""Roughly, as text: for weighing a table against a file."""
 
 
 @dataclass
@@ -102,8 +104,8 @@ def check_names(names: Iterable[str]) -> None:
             )
         first = seen.setdefault(name_key(name), position)
         if first != position:
+            # In a file with no header, the name is a patient's value.
             raise InputError(
-                f"Columns {first} and {position} have the same name, '{name}' (letter case and spaces "
-                "aside). Rename one of them, and check that the table has a header row.",
-                column=name,
+                f"Columns {first} and {position} have the same name (letter case and spaces aside). "
+                "Rename one of them, and check that the table has a header row."
             )

@@ -2,6 +2,7 @@
 
 import codecs
 from datetime import date, datetime
+from itertools import permutations
 
 import pytest
 
@@ -131,3 +132,53 @@ def test_a_last_patient_whose_id_reads_like_a_note_is_kept(patient):
     table = read_table("\n".join([*rows, "Exported on March 3, 2026"]).encode())
     assert table.numbers("score").tolist() == [41, 38, 36]
     assert [(entry.reason, entry.rows) for entry in table.dropped] == [("note", 1)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["Ann Lee,0,41,limb", "Jan de Vries,0,40,bulbar", "Jan de Vries,180,,", "Jan de Vries,365,,"],
+        ["Ann Lee,0,41,limb", "Jan de Vries,180,,"],
+        ["Ann Lee,2026-01-05,41,limb", "Jan de Vries,2026-07-01,,"],
+        ["Ann Lee,0,41,limb", "Ann Lee,60,38,limb", "Jan de Vries,,,bulbar"],
+        ["Never,Often,Often,Never", "Not at all,Never,Often,Often", "Not at all,,,"],
+        ["Never,Several days,Often,Never", "Not at all,Several days,,"],
+    ],
+)
+def test_a_sparse_row_of_data_is_kept_wherever_it_stands(rows):
+    for order in permutations(rows):
+        table = read_table("\n".join(["a,b,c,d", *order]).encode())
+        assert (table.height, table.dropped) == (len(rows), [])
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        ["Exported by: J Smith, 2026-03-03"],
+        ["Rows in all:,2"],
+        ["Scores are totals, not means"],
+        ["-----", "For the study only", "-----"],
+    ],
+)
+def test_notes_with_further_cells_or_repeats_are_still_notes(notes):
+    table = read_table("\n".join(["id,day,y,site", "A,0,41,x", "B,7,38,y", *notes]).encode())
+    assert (table.height, dropped(table)) == (2, {"note": len(notes)})
+
+
+@pytest.mark.parametrize("above", [[], ["# made by a, b, c"]])
+@pytest.mark.parametrize("first", ["# patient", "# of visits"])
+def test_a_header_may_start_like_a_comment(first, above):
+    lines = [*above, f"{first},day,score", "1,0,41", "1,30,38", "2,0,44"]
+    for content in ("\n".join(lines).encode(), workbook(data=[line.split(",") for line in lines])):
+        table = read_table(content)
+        assert (table.columns, table.numbers("score").tolist()) == ([first, "day", "score"], [41, 38, 44])
+
+
+def test_a_comment_as_wide_as_the_header_is_still_a_comment():
+    assert read_table(b"# made by a, b, c\nid,day,y\nA,0,1\n").columns == ["id", "day", "y"]
+
+
+def test_a_file_with_no_header_is_refused_without_quoting_its_first_row():
+    with pytest.raises(InputError, match="Columns 2 and 3") as refusal:
+        read_table(b"Ann Lee,1961-03-04,1961-03-04,41\nBo,1950-01-01,1950-01-02,3\n")
+    assert "1961" not in str(vars(refusal.value))
