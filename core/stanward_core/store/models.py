@@ -33,7 +33,6 @@ class Base(DeclarativeBase):
         str: Text,
         datetime: DateTime(timezone=True),
         dict[str, Any]: JSON(none_as_null=True),
-        list[dict[str, Any]]: JSON,
     }
 
 

@@ -58,10 +58,7 @@ def _inspect_many(columns: list[pl.Series]) -> list[tuple[str, int]]:
     frame = pl.DataFrame({str(position): cells for position, cells in enumerate(columns)})
     # One query, so that the columns are checked in parallel.
     counts = frame.select(_count(pl.nth(position), kind) for position, kind in enumerate(kinds)).row(0)
-    return [
-        _look_closer(cells) if kind == "number" and count else (kind, count)
-        for cells, kind, count in zip(columns, kinds, counts, strict=True)
-    ]
+    return [_confirm(*guess) for guess in zip(columns, kinds, counts, strict=True)]
 
 
 def _count(cells: pl.Expr, kind: str) -> pl.Expr:
@@ -71,11 +68,24 @@ def _count(cells: pl.Expr, kind: str) -> pl.Expr:
     return cells.str.contains(_MISSING).sum()
 
 
-def _look_closer(cells: pl.Series) -> tuple[str, int]:
-    rest = cells.filter(~cells.str.contains(NUMBER))
-    if rest.str.to_lowercase().is_in(list(NO_NUMBER)).all():
-        return "number", len(rest)
-    return "text", int(rest.str.contains(_MISSING).sum())
+def _confirm(cells: pl.Series, kind: str, count: int) -> tuple[str, int]:
+    """Holds the whole column to the type that its first cells have."""
+    if kind == "number" and count:
+        rest = cells.filter(~cells.str.contains(NUMBER))
+        if rest.str.to_lowercase().is_in(list(NO_NUMBER)).all():
+            return "number", len(rest)
+        count = int(rest.str.contains(_MISSING).sum())
+    elif kind != "date":
+        return kind, count
+    return "date" if _all_dates(cells) else "text", count
+
+
+def _all_dates(cells: pl.Series) -> bool:
+    if _inspect(cells.drop_nulls().head(FEW).to_list())[0] == "text":
+        return False
+    # Dates of one spelling differ only in their digits, so one stands for them all.
+    spellings = cells.unique().str.replace_many(list("023456789"), ["1"] * 9).unique()
+    return _inspect(spellings.to_list())[0] == "date"
 
 
 def _not_plain_numbers(cells: pl.Series) -> pl.Series:

@@ -35,6 +35,8 @@ def dump_table(table: Table) -> bytes:
 
 def load_table(content: bytes) -> Table:
     about = json.loads(pl.read_parquet_metadata(io.BytesIO(content))[_KEY])
+    if about["version"] > _VERSION:
+        raise RuntimeError("This dataset was stored by a later release of Stanward.")
     *columns, offsets = pl.read_parquet(io.BytesIO(content)).rechunk().iter_columns()
     cells = dict(zip(about["columns"], columns, strict=True))
     rows = offsets.to_numpy() + np.arange(len(offsets))

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from stanward_core.errors import InputError
-from stanward_core.tables import category_key, load_table, read_table, table_from_rows, to_csv
+from stanward_core.tables import category_key, dump_table, load_table, read_table, table_from_rows, to_csv
 from stanward_core.tables.cells import FEW
 
 
@@ -81,3 +81,28 @@ def test_exported_text_cannot_run_as_a_formula():
 
 def test_exported_accents_are_marked_as_utf8():
     assert to_csv(pl.DataFrame({"âge": [1]})) == "âge\n1\n".encode("utf-8-sig")
+
+
+@pytest.mark.parametrize("rows", [30, 300])
+@pytest.mark.parametrize(
+    ("most", "last", "kind", "is_missing"),
+    [
+        ("2026-01-09", "pending", "text", False),
+        ("2026-01-09", "40", "text", False),
+        ("2026-01-09T23:59:30+02:00", "9 March 2026, 8:30 pm", "date", False),
+        ("20/01/26", "unknown", "date", False),
+        ("NA", "2026-01-09", "date", True),
+        ("40", "2026-01-09", "text", False),
+    ],
+)
+def test_a_columns_type_does_not_depend_on_its_length(most, last, kind, is_missing, rows):
+    table = table_from_rows([{"seen": cell} for cell in [*[most] * rows, last]])
+    assert table.describe() == [{"name": "seen", "type": kind, "missing": rows * is_missing}]
+
+
+def test_a_dataset_from_a_later_release_is_refused(monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr("stanward_core.tables.stored._VERSION", 2)
+        content = dump_table(table_from_rows([{"a": 1}]))
+    with pytest.raises(RuntimeError, match="later release"):
+        load_table(content)
