@@ -1,7 +1,5 @@
 """Reading request bodies within the limits. The content type is ignored: curl sends a form's by default."""
 
-import json
-import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any, TypeVar
@@ -14,11 +12,10 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 
 from stanward_core import limits
 from stanward_core.errors import InputError, LimitError
-from stanward_core.json_shape import check_json_shape
+from stanward_core.json_text import parse_documents
 from stanward_service.problems import invalid_fields
 
 SMALL_BYTES = 64 * 2**10
-_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
@@ -86,20 +83,13 @@ async def _chunks(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
 
 def parse_json(body: bytes) -> Any:
     """No body stands for `{}`."""
-    check_json_shape(body, limits.JSON_VALUES)
     try:
-        document = json.loads(body.decode("utf-8-sig") or "{}", object_pairs_hook=_refuse_repeats)
-        if _SURROGATE.search(body):
-            json.dumps(document, ensure_ascii=False).encode()
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"The body is not JSON. {error.msg}: line {error.lineno}, character {error.colno}."
-        ) from None
+        documents = parse_documents(body.decode("utf-8-sig"), limits.JSON_VALUES)
     except UnicodeError:
         raise InputError("The body holds text that is not valid UTF-8.") from None
-    except ValueError:
-        raise InputError("The body holds a number with too many digits.") from None
-    return document
+    if len(documents) > 1:
+        raise InputError("The body is not JSON: more follows the end of its first value.")
+    return documents[0] if documents else {}
 
 
 def validate(model: type[Parsed], document: Any) -> Parsed:
@@ -107,14 +97,3 @@ def validate(model: type[Parsed], document: Any) -> Parsed:
         return model.model_validate(document)
     except ValidationError as error:
         raise invalid_fields(error, document) from None
-
-
-def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        # A dict keeps first appearances in order, so the first difference is the first repeat.
-        repeated = next(
-            name for (name, _), first in zip(pairs, [*fields, None], strict=False) if name != first
-        )
-        raise InputError(f"A JSON object has two fields named {repeated[:300]!r}.")
-    return fields

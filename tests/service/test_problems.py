@@ -49,13 +49,14 @@ def test_bad_data_is_named_by_column_and_row_and_not_kept(owner):
         (b"", "/data: Field required"),
         (b"[]", "JSON object"),
         (b'{"SECRET": ', "not JSON"),
+        (b'{} {"SECRET": 1}', "not JSON"),
         (b'{"name": "\xff"}', "UTF-8"),
         (rb'{"name": "\ud800"}', "UTF-8"),
         (rb'{"\udc00": 1}', "UTF-8"),
         (b'{"a": 1, "name": "a", "name": "b", "b": 2}', "two fields named 'name'"),
         (b'{"name": ' + b"1" * 5000 + b"}", "digits"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_body_that_is_not_a_request_says_why(owner, body, cause):
     reply = owner.post("/v1/fits", content=body)

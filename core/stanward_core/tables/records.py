@@ -1,6 +1,5 @@
 """JSON rows."""
 
-import json
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
@@ -9,51 +8,24 @@ import polars as pl
 
 from stanward_core import limits
 from stanward_core.errors import InputError
-from stanward_core.json_shape import check_json_shape
+from stanward_core.json_text import parse_documents
 from stanward_core.tables.cells import cell_text, has_fraction, name_key
 from stanward_core.tables.layout import without_empty_rows
 from stanward_core.tables.source import Source, check_names, check_size
 from stanward_core.tables.table import Table
 
 _EXACT_INTEGERS = 2**53
-_BROKEN_TEXT = "The rows hold a broken Unicode escape."
 _NOT_ROWS = 'JSON data must be a list of rows such as [{"patient": "A", "day": 0}], or {"rows": [...]}.'
 
 
 def read_json(text: str) -> Table:
     """A list of rows, an object that holds one, or one row on each line."""
-    check_json_shape(text.encode(), limits.JSON_FILE_VALUES)
-    decoder = json.JSONDecoder(object_pairs_hook=_object)
-    documents, position = [], 0
-    try:
-        while (position := _skip_space(text, position)) < len(text):
-            document, position = decoder.raw_decode(text, position)
-            documents.append(document)
-    except json.JSONDecodeError as error:
-        raise InputError(f"The JSON is not valid at line {error.lineno}, character {error.colno}.") from None
-    except UnicodeError:
-        raise InputError(_BROKEN_TEXT) from None
-    except (RecursionError, ValueError):
-        raise InputError(_NOT_ROWS) from None
+    documents = parse_documents(text, limits.JSON_FILE_VALUES)
     rows = documents[0] if len(documents) == 1 else documents
     if isinstance(rows, dict):
         lists = [value for value in rows.values() if isinstance(value, list)]
         rows = lists[0] if len(lists) == 1 else [rows]
     return table_from_rows(rows)
-
-
-def _skip_space(text: str, position: int) -> int:
-    while position < len(text) and text[position].isspace():
-        position += 1
-    return position
-
-
-def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        "".join(members).encode()
-        check_names(name for name, _ in pairs)
-    return members
 
 
 def table_from_rows(rows: Sequence[Mapping[str, object]]) -> Table:
@@ -68,13 +40,9 @@ def table_from_rows(rows: Sequence[Mapping[str, object]]) -> Table:
     for key in keys:
         spellings.setdefault(name_key(key), []).append(key)
     names = [" ".join(same[0].split()) or f"column {at}" for at, same in enumerate(spellings.values(), 1)]
-    try:
-        "".join(names).encode()
-        check_names(names)
-        values = {name: _values(rows, same) for name, same in zip(names, spellings.values(), strict=True)}
-        cells = {name: _column(name, column) for name, column in values.items()}
-    except UnicodeError:
-        raise InputError(_BROKEN_TEXT) from None
+    check_names(names)
+    values = {name: _values(rows, same) for name, same in zip(names, spellings.values(), strict=True)}
+    cells = {name: _column(name, column) for name, column in values.items()}
     pointed = [name for name in names if cells[name].dtype == pl.String and has_fraction(values[name])]
     return without_empty_rows(Table.of(Source(cells, np.arange(1, len(rows) + 1), pointed=pointed)))
 
@@ -106,6 +74,6 @@ def _column(name: str, values: list) -> pl.Series:
             f"Column '{name}', row {row}: a cell holds a list or an object. {_NOT_ROWS}", column=name, row=row
         )
     texts = [cell_text(value) for value in values]
-    if b"\x00" in "".join(filter(None, texts)).encode():
+    if "\x00" in "".join(filter(None, texts)):
         raise InputError(f"Column '{name}' holds a NUL character, which is not text.", column=name)
     return pl.Series(name, texts, pl.String)

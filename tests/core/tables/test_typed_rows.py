@@ -35,14 +35,14 @@ def test_json_wrappings(text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('[{"a": 1, "a": 2}]', "same name"),
+        ('[{"a": 1, "a": 2}]', "two fields named 'a'"),
         ('[{"a": 1, "A": 2}]', "same name"),
         ('[{"a": 1}, {"a": [1]}]', "row 2: a cell holds a list"),
         ("[[1, 2]]", "list of rows"),
         ("[]", "no rows"),
-        ('[{"a": 1},\n]', "not valid at line"),
+        ('[{"a": 1},\n]', "not JSON.*: line"),
         ('[{"a": "\\ud800"}]', "Unicode"),
-        ('[{"\\ud800": 1, "\\ud800": 2}]', "Unicode"),
+        ('[{"\\ud800": 1, "\\ud800": 2}]', r"named '\\ud800'"),
         ('[{"a": "\\u0000"}]', "NUL"),
         ("[" * 100_000, "nested"),
     ],
