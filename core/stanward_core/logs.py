@@ -5,7 +5,9 @@ An exception's message may quote data or SQL parameters, so only its type and it
 
 import json
 import logging
+import os
 import sys
+import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +27,17 @@ def configure_logging(level: str = "INFO") -> None:
         logging.getLogger(package).setLevel(level)
     log = logging.getLogger(__name__)
     sys.excepthook = lambda _, error, __: log.critical("crashed", exc_info=error)
+    threading.excepthook = lambda crash: log.critical("a thread crashed", exc_info=crash.exc_value)
+    sys.unraisablehook = lambda lost: log.error("an error could not be raised", exc_info=lost.exc_value)
     logging.captureWarnings(True)
+
+
+def silence_native_code() -> None:
+    """A compiled library's panic message may quote data. Call this before `configure_logging`."""
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        os.dup2(nowhere.fileno(), 2)
 
 
 @contextmanager

@@ -51,7 +51,7 @@ def run_job(database: Database, claim: queue.Claim, engine: CmdStan) -> None:
     _through_outages(database, store)
 
 
-def describe_failure(error: Exception) -> dict[str, Any]:
+def describe_failure(error: BaseException) -> dict[str, Any]:
     """Only Stanward's own errors have messages that are known to quote no patient's values."""
     if isinstance(error, InputError):
         place = {"pointer": error.pointer, "column": error.column, "row": error.row}

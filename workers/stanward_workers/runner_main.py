@@ -13,7 +13,9 @@ from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from stanward_core.logs import configure_logging, log_context
+from polars.exceptions import PanicException
+
+from stanward_core.logs import configure_logging, log_context, silence_native_code
 from stanward_core.settings import Settings
 from stanward_core.store.database import Database
 from stanward_workers.cmdstan import CmdStan
@@ -26,7 +28,7 @@ log = logging.getLogger("stanward_workers.runner")
 
 def main(pipe: Connection) -> None:
     settings = Settings()
-    _silence_native_code()
+    silence_native_code()
     configure_logging(settings.log_level)
     _yield_to_the_service()
     database = Database(settings.database_url, connections=1)
@@ -51,7 +53,7 @@ def main(pipe: Connection) -> None:
             except ChildProcessError:
                 log.warning("CmdStan was killed")
                 return  # The worker queues the job again.
-            except Exception as error:
+            except (Exception, PanicException) as error:
                 done = Done(describe_failure(error))
 
 
@@ -64,14 +66,6 @@ def _temporary_files_in(own_folder: Path) -> Iterator[Path]:
     for path in made_at_import:  # cmdstanpy writes start values to a folder of its own.
         shutil.rmtree(path)
         path.mkdir()
-
-
-def _silence_native_code() -> None:
-    """A compiled library's panic message may quote data, so only Python's logging reaches the log."""
-    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
-    with open(os.devnull, "w") as nowhere:
-        os.dup2(nowhere.fileno(), 1)
-        os.dup2(nowhere.fileno(), 2)
 
 
 def _yield_to_the_service() -> None:

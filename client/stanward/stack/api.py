@@ -7,7 +7,7 @@ import sys
 import psutil
 
 from stanward_core.errors import StanwardError
-from stanward_core.logs import configure_logging
+from stanward_core.logs import configure_logging, silence_native_code
 from stanward_core.settings import Settings
 from stanward_workers.machine import ONE_BLAS_THREAD
 
@@ -52,6 +52,7 @@ def serve(listener: socket.socket, settings: Settings) -> None:
 
     from stanward_service.app import create_app
 
+    silence_native_code()
     configure_logging(settings.log_level)
     os.environ.update(settings.environment())
     config = uvicorn.Config(
