@@ -8,19 +8,13 @@ from queue import Full, Queue
 import redis
 from celery import Celery
 
+from stanward_core.queues import FITS as FITS
 from stanward_core.settings import Settings
 
-FITS = "fits"
-PREDICTIONS = "predictions"
-QUEUES = (FITS, PREDICTIONS)
 TASK = "stanward.run_jobs"
 TIMEOUT_SECONDS = 2
 
 log = logging.getLogger(__name__)
-
-
-def queue_for(kind: str) -> str:
-    return PREDICTIONS if kind == "prediction" else FITS
 
 
 def celery_app(settings: Settings) -> Celery:

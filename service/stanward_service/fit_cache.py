@@ -18,6 +18,7 @@ class FitCache:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._fits: OrderedDict[str, tuple[Fit[Any, Any], int]] = OrderedDict()
+        self._loading: dict[str, object] = {}
         self._lock = threading.Lock()
 
     def get(self, fit_id: str) -> Fit[Any, Any]:
@@ -25,17 +26,33 @@ class FitCache:
             if fit_id in self._fits:
                 self._fits.move_to_end(fit_id)
                 return self._fits[fit_id][0]
-        with self._database.reader() as connection:
-            fit = load_fit(connection, fit_id)
-        with self._lock:
-            self._fits[fit_id] = fit, size_of(fit)
-            while len(self._fits) > 1 and sum(size for _, size in self._fits.values()) > MOST_BYTES:
-                self._fits.popitem(last=False)
-        return fit
+            self._loading[fit_id] = this_load = object()
+        try:
+            with self._database.reader() as connection:
+                fit = load_fit(connection, fit_id)
+            with self._lock:
+                if self._loading.get(fit_id) is this_load:  # Else it may have been erased meanwhile.
+                    self._keep(fit_id, fit)
+            return fit
+        finally:
+            with self._lock:
+                if self._loading.get(fit_id) is this_load:
+                    del self._loading[fit_id]
 
     def forget(self, fit_id: str) -> None:
         with self._lock:
             self._fits.pop(fit_id, None)
+            self._loading.pop(fit_id, None)
+
+    def forget_all(self) -> None:
+        with self._lock:
+            self._fits.clear()
+            self._loading.clear()
+
+    def _keep(self, fit_id: str, fit: Fit[Any, Any]) -> None:
+        self._fits[fit_id] = fit, size_of(fit)
+        while len(self._fits) > 1 and sum(size for _, size in self._fits.values()) > MOST_BYTES:
+            self._fits.popitem(last=False)
 
 
 def size_of(fit: Fit[Any, Any]) -> int:

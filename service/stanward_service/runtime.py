@@ -40,7 +40,7 @@ class Runtime:
         self.database = Database(settings.database_url, connections=sum(lane.threads for lane in lanes))
         self.broker = Broker(settings)
         self.fits = FitCache(self.database)
-        self.ended = EndedJobs(self.database, self.fits.forget)
+        self.ended = EndedJobs(self.database, self.fits)
         self.bodies = BodyBudget()
         self.metrics = Metrics()
 

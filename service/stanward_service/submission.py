@@ -1,35 +1,30 @@
-"""The path that every job takes in: read, check, store, wake a worker, and wait if asked to."""
+"""The path that every job takes in: read, check, store, and wake a worker."""
 
-import asyncio
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Generic
 
 from sqlalchemy import Connection
-from sqlalchemy.exc import IntegrityError
 
 from stanward_core import operations
-from stanward_core.broker import queue_for
-from stanward_core.errors import ConflictError, InputError
+from stanward_core.errors import InputError
 from stanward_core.family import StudyData
 from stanward_core.fit import Fit
+from stanward_core.queues import queue_for
 from stanward_core.results import Result
 from stanward_core.store import datasets, jobs
-from stanward_core.store.idempotency import Ticket
+from stanward_core.store.idempotency import Ticket, write_once
 from stanward_core.store.inputs import load_dataset
-from stanward_core.store.listing import Record
-from stanward_core.store.models import ACTIVE, Kind, new_id
+from stanward_core.store.models import Kind, new_id
 from stanward_core.tables import Table, table_from_rows
+from stanward_core.tables.source import BYTES_PER_CELL
 from stanward_service.bodies import Parsed, parse_json, read_body, validate
 from stanward_service.caller import Caller
 
 DATA_FIELDS = ("data", "covariate_data")
-BYTES_PER_CELL = 4
-SLOW_POLL_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,8 @@ class Submission(Generic[Parsed]):
         created_at = datetime.now(UTC)
         runtime = self.caller.runtime
         body = await read_body(self.caller.request)
-        lane = runtime.lane_for(len(body))
+        # A comparison's body is small, but checking it loads each of its fits.
+        lane = runtime.heavy if self.kind == "comparison" else runtime.lane_for(len(body))
 
         def begin() -> str | Callable[[], str]:
             parsed = self._parse(body)
@@ -68,7 +64,7 @@ class Submission(Generic[Parsed]):
             request, ticket, stored_bytes = parsed
             store = partial(self._store, request, ticket, created_at)
             # Parsed rows are many times a body's size, so they never wait for a thread.
-            return store() if runtime.lane_for(len(body) + stored_bytes) is lane else store
+            return store() if lane in (runtime.heavy, runtime.lane_for(len(body) + stored_bytes)) else store
 
         begun = await lane.run(begin)
         runtime.bodies.release(self.caller.request.state.request_id)
@@ -131,7 +127,7 @@ class Submission(Generic[Parsed]):
                 ticket.record(connection, job_id=job.id)
             return job.id
 
-        job_id = write_once(self.caller, ticket, write)
+        job_id = write_once(self.caller.runtime.database, ticket, write)
         if checked.result is None and job_id == job.id:
             self.caller.runtime.broker.publish(job_id, queue_for(self.kind))
         return job_id
@@ -149,33 +145,3 @@ class Submission(Generic[Parsed]):
 
 def _sources(request: Any) -> dict[str, Any]:
     return {field: source for field in DATA_FIELDS if (source := getattr(request, field, None)) is not None}
-
-
-def write_once(caller: Caller, ticket: Ticket | None, write: Callable[[Connection], str]) -> str:
-    """Runs `write` in a transaction, and returns its id or that of a twin request that got there first."""
-    database = caller.runtime.database
-    try:
-        with database.engine.begin() as connection:
-            return write(connection)
-    except (IntegrityError, jobs.QueueFullError) as error:
-        with database.reader() as connection:
-            if ticket and (earlier := ticket.earlier(connection)):
-                return earlier
-        if isinstance(error, IntegrityError):
-            raise ConflictError("A dataset or a fit that this request uses has just been erased.") from None
-        raise
-
-
-async def await_job(caller: Caller, job_id: str, seconds: float) -> Record:
-    """The job, once it has ended or the time is up. Waiting holds no thread and no connection."""
-    clock = asyncio.get_running_loop().time
-    deadline = clock() + seconds
-    with caller.runtime.ended.watch(job_id) as ended:
-        while True:
-            ended.clear()
-            job = await caller.runtime.query(jobs.read_job, caller.owner, job_id)
-            remaining = deadline - clock()
-            if job.status not in ACTIVE or remaining <= 0:
-                return job
-            with suppress(TimeoutError):
-                await asyncio.wait_for(ended.wait(), min(remaining, SLOW_POLL_SECONDS))

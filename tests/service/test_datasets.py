@@ -89,3 +89,12 @@ def test_a_split_accounts_for_every_row_and_follows_its_seed(owner):
     assert sizes == {name: part["rows"] for name, part in again.json().items()}
     assert {part["parent"] for part in first.json().values()} == {whole}
     assert problem(owner.post(f"/v1/datasets/{whole}/splits", json={"patient": "absent"}), 422)["column"]
+
+
+def test_a_repeated_split_gets_the_first_ones_parts(owner):
+    path = f"/v1/datasets/{upload(owner, json.dumps(EXAMPLE.fit['data']['rows']))}/splits"
+    request, key = {"patient": COLUMNS["patient"], "time": COLUMNS["time"]}, {"Idempotency-Key": "once"}
+    first, again = (owner.post(path, json=request, headers=key).raise_for_status().json() for _ in range(2))
+    assert again == first
+    problem(owner.post(path, json=request | {"seed": 2}, headers=key), 422)
+    assert len(owner.get("/v1/datasets?source=split").json()["items"]) == len(first) == 3

@@ -3,10 +3,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from sqlalchemy import text
 
 from stanward_core import operations
 from stanward_core.errors import ConflictError
+from stanward_service import fit_cache
 from tests.service.helpers import COLUMNS, EXAMPLE, count_rows, finished, problem, queue_fit, upload
+from validation.faults import until
 
 
 def test_a_dataset_that_a_queued_job_needs_is_erased_with_it_or_not_at_all(idle, owner):
@@ -93,3 +96,27 @@ def test_a_job_is_not_kept_if_its_dataset_is_erased_while_it_is_checked(owner, m
     monkeypatch.setattr(operations, "check_fit", lambda *_: owner.delete(f"/v1/datasets/{dataset}"))
     problem(owner.post("/v1/fits", json=EXAMPLE.fit | {"data": {"dataset": dataset}}), 409)
     assert owner.get("/v1/jobs").json()["items"] == []
+
+
+def test_a_fit_that_is_erased_while_it_loads_is_not_kept_in_memory(idle, owner, imported, monkeypatch):
+    cache, really_load = fit_cache.FitCache(idle.database), fit_cache.load_fit
+
+    def load_then_erase(connection, fit_id):
+        fit = really_load(connection, fit_id)
+        owner.delete(f"/v1/jobs/{fit_id}")
+        cache.forget(fit_id)
+        return fit
+
+    monkeypatch.setattr(fit_cache, "load_fit", load_then_erase)
+    cache.get(imported)
+    with pytest.raises(ConflictError, match="erased"):
+        cache.get(imported)
+
+
+def test_a_fit_that_is_erased_while_nobody_listens_is_not_kept_in_memory(idle, owner, imported):
+    idle.runtime.fits.get(imported)
+    listeners = "FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'"
+    with idle.database.reader() as connection:
+        assert connection.scalar(text(f"SELECT pg_terminate_backend(pid, 5000) {listeners}"))
+    owner.delete(f"/v1/jobs/{imported}").raise_for_status()
+    until(lambda: imported not in idle.runtime.fits._fits)

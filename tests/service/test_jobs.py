@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from stanward_service import submission
+from stanward_service import waiting
 from stanward_service.caller import wait_seconds
 from stanward_service.routes import fits
 from tests.service.helpers import CSV, EXAMPLE, finished, problem, queue_fit, upload
@@ -101,7 +101,7 @@ def test_a_wait_ends_when_its_time_is_up(owner):
 
 @pytest.mark.parametrize(("method", "ending", "status"), [("POST", "/cancel", 200), ("DELETE", "", 404)])
 def test_more_waiters_than_threads_are_all_woken_by_postgres(owner, monkeypatch, method, ending, status):
-    monkeypatch.setattr(submission, "SLOW_POLL_SECONDS", 60)
+    monkeypatch.setattr(waiting, "SLOW_POLL_SECONDS", 60)
     path = f"/v1/jobs/{queue_fit(owner)['id']}"
 
     async def wait_together():

@@ -18,8 +18,8 @@ from stanward.stack.postgres import Postgres
 from stanward.stack.programs import Say, find_redis
 from stanward.stack.schema import migrate
 from stanward.stack.supervisor import Start, Supervisor
-from stanward_core.broker import FITS, PREDICTIONS
 from stanward_core.errors import StanwardError
+from stanward_core.queues import FITS, PREDICTIONS
 from stanward_core.settings import Settings
 from stanward_core.store import keys
 from stanward_core.store.database import Database

@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import Connection, Text, bindparam, cast, func, insert, select, update
 
 from stanward_core import limits
-from stanward_core.broker import queue_for
 from stanward_core.errors import ConflictError, StanwardError
 from stanward_core.fit import Fit
+from stanward_core.queues import queue_for
 from stanward_core.results import Result
 from stanward_core.store.listing import Record, find, newest_first
 from stanward_core.store.models import ACTIVE, Job, JobInput, Kind, Worker

@@ -8,7 +8,7 @@ import polars as pl
 from stanward_core.errors import InputError
 from stanward_core.tables.cells import trim
 from stanward_core.tables.layout import without_empty_rows
-from stanward_core.tables.source import Source, check_names, check_size, check_unpacked
+from stanward_core.tables.source import BYTES_PER_CELL, Source, check_names, check_size, check_unpacked
 from stanward_core.tables.table import Table
 
 _TEXT_TYPES = (pl.String, pl.Binary, pl.Categorical, pl.Enum)
@@ -40,6 +40,18 @@ def read_parquet(content: bytes) -> Table:
         ValueError,
     ):
         raise InputError("The Parquet file is damaged or cut short.") from None
+
+
+def parquet_size(content: bytes) -> int:
+    """About how many bytes the file unpacks to, by its footer."""
+    import pyarrow.parquet
+
+    try:
+        about = pyarrow.parquet.read_metadata(io.BytesIO(content))
+    except (pyarrow.ArrowException, OSError, ValueError):
+        return len(content)  # `read_parquet` refuses it as quickly.
+    groups = map(about.row_group, range(about.num_row_groups))
+    return sum(each.total_byte_size + BYTES_PER_CELL * each.num_rows * about.num_columns for each in groups)
 
 
 def _byte_lengths(column: pl.Series) -> pl.Series:

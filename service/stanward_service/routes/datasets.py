@@ -1,6 +1,8 @@
 """Datasets: upload, list, describe, split and erase."""
 
 import json
+import uuid
+from collections.abc import Iterable
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -10,13 +12,15 @@ from stanward_core.evaluation.split import SplitRequest, split_table
 from stanward_core.schema import Name, Schema
 from stanward_core.store import datasets
 from stanward_core.store.erasure import Erasure, Things, erase
+from stanward_core.store.idempotency import write_once
 from stanward_core.store.inputs import load_dataset
+from stanward_core.store.models import new_id
 from stanward_core.tables import read_table
-from stanward_service.bodies import parse_json, read_body, read_upload, validate
+from stanward_core.tables.reading import unpacks_within
+from stanward_service.bodies import SMALL_BYTES, parse_json, read_body, read_upload, validate
 from stanward_service.caller import Caller, Cascade, Cursor, IdempotencyKey, ListLimit
 from stanward_service.openapi import FILE_BODY, json_body
 from stanward_service.replies import Dataset, DatasetList
-from stanward_service.submission import write_once
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
@@ -58,10 +62,11 @@ async def upload_dataset(
                 ticket.record(connection, dataset_id=dataset["id"])
             return dataset["id"]
 
-        return write_once(caller, ticket, write)
+        return write_once(caller.runtime.database, ticket, write)
 
-    # However small the body, it may be a packed file.
-    dataset_id = await caller.runtime.heavy.run(store)
+    light, heavy = caller.runtime.light, caller.runtime.heavy
+    is_small = len(content) <= SMALL_BYTES and await light.run(unpacks_within, content, SMALL_BYTES)
+    dataset_id = await (light if is_small else heavy).run(store)
     response.headers["Location"] = f"/v1/datasets/{dataset_id}"
     return await describe_dataset(caller, dataset_id)
 
@@ -93,13 +98,16 @@ async def erase_dataset(caller: Caller, id: str, cascade: Cascade = False) -> Er
 
 
 @router.post("/{id}/splits", status_code=201, openapi_extra=json_body(SplitRequest))
-async def split_dataset(caller: Caller, id: str) -> dict[str, Dataset]:
+async def split_dataset(
+    caller: Caller, id: str, idempotency_key: IdempotencyKey = None
+) -> dict[str, Dataset]:
     """A seeded split into datasets: `train`, the `later` visits of those patients, and `new` patients."""
     parent = await describe_dataset(caller, id)
     body = await read_body(caller.request)
 
     def store() -> dict[str, str]:
         request = validate(SplitRequest, parse_json(body))
+        ticket = caller.ticket(idempotency_key, request.model_dump_json().encode())
         with caller.runtime.database.reader() as connection:
             table = load_dataset(connection, id)
         parts = {
@@ -107,12 +115,22 @@ async def split_dataset(caller: Caller, id: str) -> dict[str, Dataset]:
             for name, part in split_table(table, request).items()
         }
 
-        def write(connection: Connection) -> str:
-            datasets.add_datasets(connection, list(parts.values()))
-            return id
+        first_id = new_id()
+        rows = [parts[name] | {"id": part_id} for name, part_id in _part_ids(first_id, parts).items()]
 
-        write_once(caller, None, write)
-        return {name: part["id"] for name, part in parts.items()}
+        def write(connection: Connection) -> str:
+            datasets.add_datasets(connection, rows)
+            if ticket:
+                ticket.record(connection, dataset_id=first_id)
+            return first_id
+
+        return _part_ids(write_once(caller.runtime.database, ticket, write), parts)
 
     stored = await caller.runtime.heavy.run(store)
     return {name: await describe_dataset(caller, part) for name, part in stored.items()}
+
+
+def _part_ids(first_id: str, names: Iterable[str]) -> dict[str, str]:
+    """An Idempotency-Key holds one id, so those of the other parts follow from it."""
+    first, *others = names
+    return {first: first_id} | {name: uuid.uuid5(uuid.UUID(first_id), name).hex for name in others}

@@ -63,7 +63,8 @@ async def get_table(
 
     if format == "json":
         return await caller.runtime.light.run(page)
-    return await caller.runtime.lane_for(sizes[name]).run(file)
+    lane = caller.runtime.light if sizes[name] <= limits.PAGE_ROWS else caller.runtime.heavy
+    return await lane.run(file)
 
 
 @router.get("/jobs/{id}/plots/{name}.{format}", response_class=Response, responses=_files("svg", "png"))

@@ -12,7 +12,8 @@ from stanward_core.schema import Name
 from stanward_service.caller import Caller, IdempotencyKey, Prefer, wait_seconds
 from stanward_service.openapi import json_body
 from stanward_service.replies import Job, job_reply
-from stanward_service.submission import Checked, Submission, await_job
+from stanward_service.submission import Checked, Submission
+from stanward_service.waiting import await_job
 
 INLINE_SECONDS = 0.25
 """A prediction that should take no longer is answered at once."""

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from sqlalchemy import Connection
 
-from stanward_core.broker import QUEUES
+from stanward_core.queues import QUEUES
 from stanward_core.store.database import UNAVAILABLE
 from stanward_core.store.jobs import live_workers
 from stanward_service.metrics import stored_metrics

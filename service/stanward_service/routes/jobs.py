@@ -10,7 +10,7 @@ from stanward_core.store.erasure import Erasure, Things, erase
 from stanward_core.store.models import Kind, Status
 from stanward_service.caller import Caller, Cascade, Cursor, ListLimit, Prefer, wait_seconds
 from stanward_service.replies import Job, JobList, JobSummary, job_reply, job_summary
-from stanward_service.submission import await_job
+from stanward_service.waiting import await_job
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
