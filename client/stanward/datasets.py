@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -68,22 +68,26 @@ def submit(
 ) -> dict[str, Any]:
     """POST a request with its tables, leaving out what is None. `sheet` is that of `data`."""
     body = {field: value for field, value in request.items() if value is not None}
-    uploaded = []
-    try:
+    with contextlib.ExitStack() as uploads:
         for field, data in tables.items():
             if isinstance(data, Dataset):
                 body[field] = {"dataset": data.id}
             elif isinstance(data, list | tuple):
                 body[field] = {"rows": [_without_nan(row) for row in data]}
             elif data is not None:
-                uploaded.append(upload(session, data, sheet=sheet if field == "data" else None, inline=True))
-                body[field] = {"dataset": uploaded[-1].id}
+                dataset = upload(session, data, sheet=sheet if field == "data" else None, inline=True)
+                body[field] = {"dataset": uploads.enter_context(erased_on_failure(dataset)).id}
         return session.connection.post(path, body)
-    except (StanwardError, OSError, TypeError):
-        # The caller never learns these ids, so could not erase the patients' rows that they hold.
-        for dataset in uploaded:
-            with contextlib.suppress(StanwardError):
-                dataset.erase()
+
+
+@contextlib.contextmanager
+def erased_on_failure(dataset: Dataset) -> Iterator[Dataset]:
+    """For an upload whose id the caller never learns, nor that of a job whose reply was interrupted."""
+    try:
+        yield dataset
+    except BaseException:
+        with contextlib.suppress(StanwardError):
+            dataset.erase(cascade=True)
         raise
 
 

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,22 +27,36 @@ def to_bytes(data: object) -> bytes:
     if isinstance(data, bytes):
         return data
     frame: Frame = data
+    content = io.BytesIO()
     if library_of(frame) == "polars":
-        content = io.BytesIO()
         frame.write_parquet(content)
-        return content.getvalue()
-    if library_of(frame) == "pandas":
-        # Parquet would need pyarrow, and refuses a column of both numbers and words.
-        named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        frame = frame.reset_index(named) if named else frame.copy(deep=False)
-        for position, kind in enumerate(frame.dtypes):
-            if kind.kind == "m":  # Durations become days, as they do from polars.
-                frame.isetitem(position, frame.iloc[:, position].dt.total_seconds() / 86_400)
-        # One empty cell makes pandas hold whole numbers as floats, which would send the id 7 as 7.0.
-        return frame.convert_dtypes().to_csv(index=False).encode()
-    raise TypeError(
-        f"Data is a pandas or polars DataFrame, a path or a list of rows, not a {type(data).__name__}."
-    )
+    elif library_of(frame) == "pandas":
+        _write_pandas(frame, content)
+    else:
+        raise TypeError(
+            f"Data is a pandas or polars DataFrame, a path or a list of rows, not a {type(data).__name__}."
+        )
+    return content.getvalue()
+
+
+def _write_pandas(frame: Frame, content: io.BytesIO) -> None:
+    """Column by column, as `to_parquet` refuses one that holds both numbers and words."""
+    import pandas as pd
+    import pyarrow
+    import pyarrow.parquet
+
+    def column(cells: Any) -> Any:
+        if pd.api.types.infer_dtype(cells) != "integer":  # Long ids would be rounded on the way.
+            cells = cells.convert_dtypes()
+        if cells.dtype.kind in "biufmM":
+            with suppress(TypeError):  # Such as a sparse one.
+                return pyarrow.array(cells)
+        return pyarrow.array(cells.astype("string"))
+
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(named) if named else frame
+    table = pyarrow.table([column(cells) for _, cells in frame.items()], list(map(str, frame.columns)))
+    pyarrow.parquet.write_table(table, content)
 
 
 def from_parquet(content: bytes, library: Library) -> Frame:
@@ -61,5 +76,5 @@ def _convert(frame: Frame, library: Library) -> Frame:
         return frame
     import pandas as pd
 
-    # `to_pandas` would need pyarrow.
+    # `to_pandas` would import pyarrow.
     return pd.DataFrame({column.name: column.to_numpy() for column in frame})

@@ -92,7 +92,7 @@ def test_an_error_has_the_services_message_and_leaves_no_rows_behind(client, stu
     before = len(client.datasets(limit=None))
     with pytest.raises(InputError, match=outcome) as raised:
         client.fit(data, quick_model)
-    assert (raised.value.status, raised.value.column, raised.value.row) == (422, outcome, 6)
+    assert (raised.value.status, raised.value.column, raised.value.row) == (422, outcome, 5)
     assert len(client.datasets(limit=None)) == before
 
 
@@ -160,6 +160,24 @@ def test_an_interrupt_cancels_the_fit(client, study, monkeypatch):
     assert client.get_fit("interrupted").status == "cancelled"
 
 
+@pytest.mark.parametrize("was_sent", [False, True])
+def test_an_interrupted_request_leaves_nothing_behind(stack, study, monkeypatch, was_sent):
+    client = Client(stack.url, stack.new_key(f"interrupted {was_sent}"))
+    really_post = client._connection.post
+
+    def post(path, body):
+        if path != "/v1/fits":
+            return really_post(path, body)
+        if was_sent:
+            really_post(path, body)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(client._connection, "post", post)
+    with pytest.raises(KeyboardInterrupt):
+        client.fit(study.data, study.model)
+    assert (client.jobs(), client.datasets()) == ([], [])
+
+
 def test_split_fit_evaluate_and_compare(client, study, quick_model):
     parts = client.upload(study.data.to_pandas()).split(patient="patient", time="day", seed=1)
     assert sum(part.rows for part in parts.values()) == study.data.height
@@ -187,4 +205,4 @@ def test_a_card_becomes_a_fit_and_a_prior(client, fit, study, tmp_path):
 def test_importing_the_commands_loads_nothing_heavy():
     code = "import sys, stanward.cli; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert not loaded & {"httpx", "numpy", "pandas", "polars", "pydantic", "rich", "stanward_core"}
+    assert not loaded & {"httpx", "numpy", "pandas", "polars", "pydantic", "rich", "celery", "sqlalchemy"}

@@ -130,3 +130,10 @@ def test_split_evaluate_compare_and_erase(stanward, files, quick_model):
     assert "Kept 1 job made from it" in stanward("erase", parts["new"]).out
     assert stanward("erase", parts["train"], "--cascade").out == "Erased 1 dataset and 4 jobs.\n"
     assert parts["train"] not in stanward("datasets").out
+
+
+@pytest.mark.parametrize("option", [("--patient", "absent"), ("--options", "{")])
+def test_a_refused_split_leaves_no_upload_behind(stanward, files, option):
+    before = stanward("datasets", "--json").out
+    assert stanward("split", "study.csv", *option).code == 2
+    assert stanward("datasets", "--json").out == before

@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING
 import click
 
 from stanward.stack.home import default_home, key_file
+from stanward_core.queues import QUEUES
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
 
     from stanward_core.settings import Settings
-
-QUEUES = ("fits", "predictions")
 
 group = click.Group()
 

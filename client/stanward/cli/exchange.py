@@ -18,7 +18,7 @@ from stanward.cli.output import (
     write,
 )
 from stanward.client import Client
-from stanward.datasets import Dataset
+from stanward.datasets import Dataset, erased_on_failure
 from stanward.errors import InputError
 from stanward.fits import DrawsFormat, Fit
 
@@ -111,8 +111,12 @@ def split(data: str, sheet: str | None, as_json: bool, **flags: Any) -> None:
     """
     client = Client()
     source = given.find_data(client, data)
-    dataset = source if isinstance(source, Dataset) else client.upload(source, sheet=sheet)
-    parts = dataset.split(**given.request_fields(**flags))
+    request = given.request_fields(**flags)
+    if isinstance(source, Dataset):
+        parts = source.split(**request)
+    else:
+        with erased_on_failure(client.upload(source, sheet=sheet)) as dataset:
+            parts = dataset.split(**request)
     if as_json:
         print_json({name: part.document for name, part in parts.items()})
     else:
