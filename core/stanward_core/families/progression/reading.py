@@ -9,6 +9,7 @@ from stanward_core.families.progression.schema import ProgressionDesign, Progres
 from stanward_core.results import Change
 from stanward_core.tables import Table
 from stanward_core.visits import Visits
+from stanward_core.visits.copies import COPY, find_copies
 
 _LARGEST = 1e50  # Beyond it, the powers that the curves and variances need overflow.
 _OLD_TOTAL, _RESPIRATORY_ITEM = 40, 4
@@ -35,20 +36,8 @@ def read_outcome(visits: Visits, model: ProgressionModel) -> tuple[Floats, list[
 
 
 def drop_copies(visits: Visits, outcome: Floats, *, by_patient: bool) -> tuple[Visits, Floats]:
-    """Where several visits are measured twice and never differ, the repeats are copies, not measurements.
-
-    In a fit they would show that there is no noise, and the posterior of sigma would collapse to 0.
-    A forecast judges each patient alone, so that it does not depend on the others.
-    """
-    measured = np.flatnonzero(~np.isnan(outcome))
-    repeats = (np.diff(visits.patient[measured]) == 0) & (np.diff(visits.time[measured]) == 0)
-    if not repeats.any():
-        return visits, outcome
-    rows = measured[1:][repeats]
-    group, differences = visits.patient[rows] * by_patient, np.abs(np.diff(outcome[measured])[repeats])
-    copies = np.zeros(len(outcome), dtype=bool)
-    copies[rows] = ((np.bincount(group) > 1) & (np.bincount(group, differences) == 0))[group]
-    return visits.drop(copies, "copy of another row's patient, time and outcome"), outcome[~copies]
+    copies = find_copies(visits, outcome, by_patient=by_patient)
+    return visits.drop(copies, COPY), outcome[~copies]
 
 
 def read_windows(

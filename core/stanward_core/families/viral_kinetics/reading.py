@@ -12,6 +12,7 @@ from stanward_core.families.viral_kinetics.curves import Cohort, Swabs
 from stanward_core.families.viral_kinetics.schema import HIGHEST_LIMIT, LOWEST_LIMIT, ViralModel, onset_prior
 from stanward_core.results import Change
 from stanward_core.visits import Visits
+from stanward_core.visits.copies import COPY, find_copies
 
 # Matched after dropping case, spaces and punctuation.
 _NEGATIVE = re.compile(
@@ -37,6 +38,10 @@ class Reading:
 
     def drop(self, mask: Flags, reason: str) -> "Reading":
         return Reading(self.visits.drop(mask, reason), self.swabs[~mask], self.changes)
+
+    def without_copies(self, *, by_patient: bool) -> "Reading":
+        copies = find_copies(self.visits, self.swabs.ct, by_patient=by_patient, censored=~self.swabs.positive)
+        return self.drop(copies, COPY)
 
     def cohort(self, rows: Flags, covariates: Floats) -> Cohort:
         """Replicates are sorted by meaning, so that their spelling changes nothing."""
