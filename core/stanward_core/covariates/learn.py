@@ -14,7 +14,7 @@ from stanward_core.covariates.schema import LARGEST, Covariate, CovariateDesign,
 from stanward_core.errors import InputError, LimitError
 from stanward_core.results import Change
 from stanward_core.rounding import coarse, significant
-from stanward_core.tables import Table, category_key
+from stanward_core.tables import Table, category_key, name_key
 from stanward_core.visits import VisitModel
 
 _ANOTHER_UNIT = 6.0  # In the source's SDs.
@@ -94,13 +94,18 @@ def learn_covariates(
 
 def adopt_covariates(
     design: CovariateDesign,
+    covariates: Sequence[Covariate],
+    preparation: Preparation,
     rows: PatientRows,
     second: Table | None,
     model: VisitModel | None,
     *,
     is_visit: Flags,
 ) -> Learned:
-    """Prepare training rows by a card's design, so that both studies' coefficients mean the same."""
+    """Prepare training rows by a card's design, so that both studies' coefficients mean the same.
+
+    `covariates` and `preparation` are the request's. Where the design overrules them, the changes say so.
+    """
     matrix, changes = apply_covariates(design, rows, is_visit, second, model)
     groups = []
     for encoding in design.encodings:
@@ -113,7 +118,30 @@ def adopt_covariates(
                 column=term.column,
             )
         groups.append(_smallest_group(encoding, values, rows.patient[is_visit], np.ones(len(rows.ids))))
+    changes += _overruled(design, covariates, preparation)
     return Learned(design, matrix, changes, min(groups, default=None))
+
+
+def _overruled(
+    design: CovariateDesign, covariates: Sequence[Covariate], preparation: Preparation
+) -> list[Change]:
+    encodings, changes = {name_key(each.column): each for each in design.encodings}, []
+    for own in covariates:
+        encoding = encodings.get(name_key(own.column))
+        if encoding is None:
+            changes.append(Change(column=own.column, change="not used, as the card's study dropped it"))
+        elif not _is_as_asked(encoding, own):
+            changes.append(Change(column=own.column, change="type and reference taken from the card"))
+    if covariates and preparation != design.preparation:
+        changes.append(Change(change="preparation taken from the card"))
+    return changes
+
+
+def _is_as_asked(encoding: Encoding, covariate: Covariate) -> bool:
+    if encoding.levels is None:
+        return covariate.type != "categorical" and covariate.reference is None
+    reference = covariate.reference or min(encoding.levels, key=category_key)
+    return covariate.type != "numeric" and category_key(reference) == category_key(encoding.levels[0])
 
 
 def _smallest_group(encoding: Encoding, values: Floats, patient: Ints, counts: Floats) -> int:
@@ -174,8 +202,7 @@ def _terms(encoding: Encoding, values: Floats, weights: Floats) -> list[Term]:
     if encoding.levels is None:
         if spreads[0] < 1 / LARGEST:
             raise _constant(encoding.column)
-        median = np.quantile(values[:, 0], 0.5, weights=weights, method="inverted_cdf")
-        fills = [coarse(median, spreads[0])]
+        fills = [_rounded_median(values[:, 0], weights)]
     else:
         shares = np.r_[1 - means.sum(), means]
         if shares.min() < 1e-12:
@@ -194,6 +221,14 @@ def _terms(encoding: Encoding, values: Floats, weights: Floats) -> list[Term]:
         )
         for name, mean, spread, fill in zip(encoding.term_names(), means, spreads, fills, strict=True)
     ]
+
+
+def _rounded_median(values: Floats, weights: Floats) -> float:
+    """Rounded by the spread of the values near it, as a long tail can make the SD dwarf it."""
+    median = float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+    deviation = np.quantile(np.abs(values - median), 0.5, weights=weights, method="inverted_cdf")
+    # A value that half the patients share is no one's own. For normal values, the SD is 1.5 deviations.
+    return coarse(median, 1.5 * deviation) if deviation else median
 
 
 def _refuse_collinear(matrix: Floats, terms: list[Term]) -> None:

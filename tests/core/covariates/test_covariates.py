@@ -170,13 +170,23 @@ def test_a_number_that_few_patients_depart_from_is_a_small_group(values, smalles
     rows = patients(dose=values)
     learned = learn(["dose"], rows)
     assert learned.smallest_group == smallest
-    adopted = adopt_covariates(learned.design, rows, None, None, is_visit=np.ones(30, dtype=bool))
+    adopted = adopt_covariates(
+        learned.design, [], Preparation(), rows, None, None, is_visit=np.ones(30, dtype=bool)
+    )
     assert adopted.smallest_group == smallest
 
 
 def test_an_adopted_design_refuses_another_unit(weight_design):
     with pytest.raises(InputError, match="another unit"):
-        adopt_covariates(weight_design, patients(weight=[150, 170]), None, None, is_visit=np.ones(2, bool))
+        adopt_covariates(
+            weight_design,
+            [],
+            Preparation(),
+            patients(weight=[150, 170]),
+            None,
+            None,
+            is_visit=np.ones(2, bool),
+        )
 
 
 def test_counted_rows_teach_what_the_rows_written_out_would():
@@ -207,3 +217,38 @@ def test_asking_for_an_earlier_time_does_not_change_a_later_one(weight_design):
     rows, second = visits(id=["a"], day=[20], y=[None]), table(id=["a", "a"], day=[0, 15], weight=[61, 62])
     for times in ([30.0], [5.0, 30.0]):
         assert replay(weight_design, rows, second=second, times=np.array(times))[-1] == [62]
+
+
+def test_a_long_tail_does_not_round_the_median_away():
+    crp = np.random.default_rng(0).lognormal(np.log(4), 1.5, 500).round(1) + 0.1
+    assert np.median(crp) == pytest.approx(3.8, abs=0.1)
+    assert learn(["crp"], patients(crp=crp)).design.terms[0].fill == 4
+    assert learn(["dose"], patients(dose=[2.5] * 7 + [50, 400, 900])).design.terms[0].fill == 2.5
+
+
+@given(st.integers(0, 1000), st.floats(0.1, 4))
+def test_the_fill_is_near_the_median_but_no_patients_value(seed, skew):
+    values = np.random.default_rng(seed).lognormal(0, skew, 200)
+    fill = learn(["lab"], patients(lab=values)).design.terms[0].fill
+    assert 0.3 < np.mean(values < fill) < 0.7
+    assert fill not in values
+
+
+@pytest.mark.parametrize(
+    ("asked", "preparation", "changes"),
+    [
+        ({"column": "Site", "reference": "B"}, {}, []),
+        ({"column": "site", "reference": "a"}, {}, ["type and reference taken from the card"]),
+        ("site", {}, ["type and reference taken from the card"]),
+        ({"column": "age", "type": "numeric"}, {}, []),
+        ({"column": "age", "type": "categorical"}, {}, ["type and reference taken from the card"]),
+        ("age", {"impute": "none"}, ["preparation taken from the card"]),
+        ("lab", {}, ["not used, as the card's study dropped it"]),
+    ],
+)
+def test_what_a_cards_design_overrules_is_reported(asked, preparation, changes):
+    rows = patients(site=list("abab"), age=[50, 60, 80, 70], lab=[1, None, None, None])
+    design = learn([{"column": "site", "reference": "b"}, "age", "lab"], rows).design
+    request = [Covariate.model_validate(asked)], Preparation(**preparation)
+    adopted = adopt_covariates(design, *request, rows, None, None, is_visit=np.ones(4, bool))
+    assert [each.change for each in adopted.changes] == changes

@@ -17,7 +17,7 @@ from stanward_core.families.progression.reading import (
 )
 from stanward_core.families.progression.schema import ProgressionFit, ProgressionModel
 from stanward_core.families.progression.terms import Terms
-from stanward_core.families.progression.transfer import adopt_design, adopted_changes
+from stanward_core.families.progression.transfer import adopt_design
 from stanward_core.family import StudyData
 from stanward_core.results import Change, DataReport
 from stanward_core.visits import Visits, read_visits
@@ -59,7 +59,6 @@ def read_study(
     design.dated = visits.dated
     if source:
         design = adopt_design(source, model, design, len(visits.ids))
-        changes += adopted_changes(source, model)
     windows = read_windows(rows, model, design)[rows.patient[is_visit]]
     cohort = Cohort(len(visits.ids), visits.patient, visits.time, outcome, learned.matrix[is_visit], windows)
     terms = Terms(model, design)
@@ -78,7 +77,9 @@ def _covariates(
     model: ProgressionModel, data: StudyData, rows: Visits, is_visit: Flags, given: CovariateDesign | None
 ) -> Learned:
     if given:
-        return adopt_covariates(given, rows, data.covariates, model, is_visit=is_visit)
+        return adopt_covariates(
+            given, model.covariates, model.preparation, rows, data.covariates, model, is_visit=is_visit
+        )
     return learn_covariates(
         model.covariates,
         model.preparation,

@@ -10,7 +10,6 @@ from stanward_core.cards.borrowing import Borrowing, require_same
 from stanward_core.errors import InputError
 from stanward_core.families.progression.schema import ProgressionDesign, ProgressionFit, ProgressionModel
 from stanward_core.families.progression.terms import Terms
-from stanward_core.results import Change
 from stanward_core.tables import name_key
 
 _ANOTHER_UNIT = 4.0  # Weeks and months differ by 4.3, and other units by more.
@@ -29,26 +28,17 @@ def restore(
     terms = Terms(model, design)
     if sorted(population) != sorted(terms.names):
         raise InputError("The card's parameters do not match its model.", pointer="/posterior")
-    sampled = dict(population)
-    for name in terms.sds:
-        # The copula's outer tails are extrapolated, and may cross a bound that the quantiles keep.
-        sampled[name] = _within(sampled[name], 0, np.inf, name)
-    if model.correlated:
-        sampled["correlation"] = _within(sampled["correlation"], -1, 1, "correlation")
-    standard = _standard(terms, {name: draws.ravel() for name, draws in sampled.items()})
+    ranges = dict.fromkeys(terms.sds, (0.0, np.inf)) | {"correlation": (-1.0, 1.0)}
+    for name, (low, high) in ranges.items():
+        if name in population and not low < population[name].min() <= population[name].max() < high:
+            raise InputError(f"The card's {name} is out of range.", pointer="/posterior")
+    standard = _standard(terms, {name: draws.ravel() for name, draws in population.items()})
     if (
         not (np.abs(standard) < 1e6).all()
         or standard[:, len(terms.coefficients) :][:, : len(terms.sds)].min() < 1e-12
     ):
         raise InputError("The card's parameters are out of scale with its design.", pointer="/posterior")
-    return terms.population(sampled)
-
-
-def _within(draws: Floats, low: float, high: float, name: str) -> Floats:
-    inside = (low < draws) & (draws < high)
-    if inside.mean() < 0.99:
-        raise InputError(f"The card's {name} is out of range.", pointer="/posterior")
-    return draws.clip(draws[inside].min(), draws[inside].max())
+    return terms.population(population)
 
 
 def require_same_model(source: ProgressionModel, own: ProgressionModel) -> None:
@@ -86,23 +76,6 @@ def _description(model: ProgressionModel) -> dict[str, object]:
         "correlated": model.correlated,
         "list of covariates": "; ".join(sorted(covariates)) or "empty",
     }
-
-
-def adopted_changes(source: ProgressionFit, model: ProgressionModel) -> list[Change]:
-    """Where the card's preparation of the covariates replaces what the request asks for."""
-    design = source.design.covariates
-    theirs = {name_key(covariate.column): covariate for covariate in source.model.covariates}
-    used = {name_key(encoding.column) for encoding in design.encodings}
-    changes = []
-    for own in model.covariates:
-        key = name_key(own.column)
-        if key not in used:
-            changes.append(Change(column=own.column, change="not used, as the card's study dropped it"))
-        elif (own.type, own.reference) != (theirs[key].type, theirs[key].reference):
-            changes.append(Change(column=own.column, change="type and reference taken from the card"))
-    if model.covariates and model.preparation != design.preparation:
-        changes.append(Change(change="preparation taken from the card"))
-    return changes
 
 
 def adopt_design(

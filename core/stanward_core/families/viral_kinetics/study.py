@@ -37,7 +37,7 @@ class Study:
 
 def read_study(model: ViralModel, data: StudyData, adopted: CovariateDesign | None = None) -> Study:
     """`adopted` is a prior card's preparation of the covariates, which then holds here too."""
-    reading = read_swabs(read_visits(data.table, model), model)
+    reading = read_swabs(read_visits(data.table, model), model).without_copies(by_patient=False)
     refuse_misread_scale(reading, model)
     never_positive = reading.count(reading.swabs.positive) == 0
     # Whoever never tests positive may not be infected, and the model is of infections.
@@ -50,7 +50,9 @@ def read_study(model: ViralModel, data: StudyData, adopted: CovariateDesign | No
             f"A fit of swabs takes at most {limits.PEOPLE_WITH_SWABS:,} people.", pointer="/data"
         )
     if adopted:
-        learned = adopt_covariates(adopted, visits, data.covariates, model, is_visit=swabbed)
+        learned = adopt_covariates(
+            adopted, model.covariates, model.preparation, visits, data.covariates, model, is_visit=swabbed
+        )
     else:
         learned = learn_covariates(
             model.covariates, model.preparation, visits, data.covariates, model, is_visit=swabbed

@@ -11,7 +11,7 @@ from stanward_core.errors import InputError
 from stanward_core.families.viral_kinetics.parameters import CORRELATIONS, MEANS, SDS, Layout, Population
 from stanward_core.families.viral_kinetics.schema import Design, ViralModel, layout_of
 from stanward_core.families.viral_kinetics.stored import ViralFit
-from stanward_core.tables import category_key, name_key
+from stanward_core.tables import name_key
 
 # How far an unrelated study might lie, on the unbounded scales.
 _WIDTHS = {
@@ -39,13 +39,6 @@ class Source:
 def require_same_model(source: ViralFit, model: ViralModel) -> None:
     require_same("`correlated`", source.model.correlated, model.correlated)
     require_same("set of covariates", _covariates(source.model), _covariates(model))
-    references = {
-        name_key(column): levels[0] for column, levels in source.design.covariates.categories().items()
-    }
-    for covariate in model.covariates:
-        if covariate.reference is not None:
-            theirs = category_key(references.get(name_key(covariate.column), "none"))
-            require_same(f"reference for {covariate.column!r}", theirs, category_key(covariate.reference))
 
 
 def borrow(source: ViralFit, model: ViralModel, design: Design) -> Source:

@@ -53,13 +53,22 @@ def test_a_cohort_of_one_category_takes_the_cards_design(card):
     assert "vaccinated[yes]:peak" in source.borrowing.names
 
 
+def test_the_cards_reference_and_preparation_hold_and_are_reported(card, ct_rows):
+    asked = {"covariates": [{"column": "vaccinated", "reference": "yes"}], "preparation": {"impute": "none"}}
+    found, _ = FAMILY._read(ViralModel(**MODEL | asked, prior_card=card), study(ct_rows))
+    assert found.design.covariates.categories() == {"vaccinated": ["no", "yes"]}
+    assert [each.change for each in found.report.changes[-2:]] == [
+        "type and reference taken from the card",
+        "preparation taken from the card",
+    ]
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"lod": 42}, "limit of detection is 40"),
         ({"correlated": True}, "correlated"),
         ({"covariates": []}, "set of covariates"),
-        ({"covariates": [{"column": "vaccinated", "reference": "yes"}]}, "reference for 'vaccinated' is no"),
     ],
 )
 def test_a_card_of_another_model_is_refused_with_the_difference(card, ct_rows, changes, message):

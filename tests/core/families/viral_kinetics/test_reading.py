@@ -128,3 +128,16 @@ def test_covariates_name_their_effects_and_count_from_the_cohorts_average(ct_row
         "site[3]:peak",
     ]
     assert np.all(abs(found.cohort.covariates.mean(axis=0)) < 0.15 * found.cohort.covariates.std(axis=0))
+
+
+@pytest.mark.parametrize("copied", [slice(None), slice(100)])
+def test_an_export_appended_twice_counts_once(ct_rows, copied):
+    found = read(pl.concat([ct_rows, ct_rows[copied]]))
+    assert as_lists(found) == as_lists(read(ct_rows))
+    assert [dropped.rows for dropped in found.report.dropped] == [ct_rows[copied].height]
+
+
+def test_duplicate_wells_keep_their_negatives(ct_rows):
+    ct = pl.col("ct")
+    second = ct_rows.with_columns(pl.when(ct < 39).then(ct + 0.3).otherwise(ct))
+    assert read(pl.concat([ct_rows, second])).report.rows_used == 2 * ct_rows.height
