@@ -65,6 +65,7 @@ def fit(
 @click.argument("data")
 @click.option("--times", type=given.numbers, metavar="T,T", help="The times to forecast.")
 @click.option("--thresholds", type=given.numbers, metavar="X,X", help="Values to give the chance of passing.")
+@click.option("--direction", type=click.Choice(["below", "above"]), help="Which side of a threshold is past.")
 @_using_a_fit
 def predict(fit: str, data: str, **flags: Any) -> None:
     """Forecast patients from a fit.

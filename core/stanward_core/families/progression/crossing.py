@@ -1,12 +1,15 @@
 """When a patient's noise-free trajectory first passes a threshold."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from stanward_core.arrays import Floats
+from stanward_core.arrays import Flags, Floats, Ints
+from stanward_core.covariates.align import align
 from stanward_core.families.progression.cases import Cases
+from stanward_core.families.progression.cohort import Cohort
 from stanward_core.families.progression.conditioning import condition
 from stanward_core.families.progression.schema import ProgressionFit
 from stanward_core.families.progression.terms import Terms
@@ -16,18 +19,33 @@ from stanward_core.results import tails
 PATHS = 1000
 # Shares of the horizon. The steps are short at first, where a patient near the threshold crosses it.
 _GRID = np.linspace(0, 1, 41) ** 1.5
+_NEGLIGIBLE = 0.2  # In SDs of patients' own changes. Below it, over 42% of them move the other way.
 
 
-def declines(fit: ProgressionFit) -> bool:
-    """Whether the typical patient's mean falls over the follow-up, so that past a threshold is below it."""
+def trend(fit: ProgressionFit) -> Literal["below", "above"] | None:
+    """Where the typical patient's mean heads over the follow-up. None if that is uncertain or negligible."""
     terms, design = Terms(fit.model, fit.design), fit.design
-    ends = terms.typical(design.drift_origin + np.array([0, design.time_scale]))
-    first, last = terms.columns(ends) @ [fit.population[name].mean() for name in terms.coefficients]
-    return bool(last <= first)
+    parameters, span = terms.parameters(fit.draws()), design.end - design.drift_origin
+    first, last = terms.columns(terms.typical(np.array([design.drift_origin, design.end])))
+    change = (last - first) @ parameters.coefficients
+    spread = np.median(np.hypot(parameters.effect_sds[1] * span, parameters.drift * np.sqrt(span)))
+    if abs(change.mean()) <= max(2 * change.std(), _NEGLIGIBLE * spread):
+        return None
+    return "below" if change.mean() < 0 else "above"
+
+
+def past_is_below(fit: ProgressionFit, cases: Cases, thresholds: Floats, direction: str | None) -> Flags:
+    """(patient, threshold). With no direction, past is the far side from where the patient began."""
+    if direction:
+        return np.full((len(cases.ids), len(thresholds)), direction == "below")
+    terms = Terms(fit.model, fit.design)
+    expected = terms.columns(cases.first) @ [fit.population[name].mean() for name in terms.coefficients]
+    began = np.where(cases.history.counts > 0, cases.first.outcome, expected)
+    return (began[:, None] >= thresholds) & (thresholds < fit.model.high)
 
 
 def crossing_table(
-    fit: ProgressionFit, cases: Cases, options: PredictionOptions, below: bool
+    fit: ProgressionFit, cases: Cases, options: PredictionOptions, below: Flags
 ) -> pl.DataFrame:
     """Simulates paths onward from each patient's last visit. All patients share the random numbers."""
     terms, rng = Terms(fit.model, fit.design), np.random.default_rng(options.seed)
@@ -42,17 +60,20 @@ def crossing_table(
     reach = variances / 2 * rng.exponential(size=variances.shape)
 
     start = np.maximum(cases.latest.time, fit.design.drift_origin)
+    course, in_force = _course(cases, start, elapsed)
     shape = (len(start), len(options.thresholds))
     chance, quantiles = np.empty(shape), np.empty((3, *shape))
     for patients, known in condition(terms, parameters, cases.history, np.full(len(start), len(_GRID))):
-        rows = cases.latest.take(patients[:, None].repeat(len(_GRID), axis=1))
+        rows = course.take(in_force[patients])
         columns = terms.columns(replace(rows, time=start[patients, None] + elapsed))
         effects, drifted = known.sample_state(start[patients], normals)
         paths = (
             columns @ parameters.coefficients + columns[..., : terms.n_effects] @ effects + drifted + drift
         )
         for k, threshold in enumerate(options.thresholds):
-            wait = _first_passage(paths - threshold if below else threshold - paths, reach, elapsed)
+            distance = paths - threshold
+            distance[~below[patients, k]] *= -1
+            wait = _first_passage(distance, reach, elapsed)
             chance[patients, k] = np.isfinite(wait).mean(axis=1)
             found = np.quantile(wait, [0.5, *tails(options.level)], axis=1, method="inverted_cdf")
             quantiles[:, patients, k] = start[patients] + np.where(np.isfinite(found), found, np.nan)
@@ -62,13 +83,25 @@ def crossing_table(
         {
             "patient": cases.ids.gather(patient),
             "threshold": np.tile(options.thresholds, shape[0]),
+            "direction": np.where(below, "below", "above").ravel(),
             "start": start[patient],
             "horizon": start[patient] + elapsed[-1],
             "probability": chance.ravel(),
             **dict(zip(("median", "lower", "upper"), quantiles.reshape(3, -1), strict=True)),
+            "extrapolated": (quantiles > fit.design.end).any(axis=0).ravel(),
         },
         nan_to_null=True,
     )
+
+
+def _course(cases: Cases, start: Floats, elapsed: Floats) -> tuple[Cohort, Ints]:
+    """The last visit and the rows to forecast after it, and whose covariates hold at each (patient, step)."""
+    ahead = cases.targets.take(cases.targets.time >= start[cases.targets.patient])
+    rows = replace(cases.latest, time=start).joined(ahead)
+    patient, time = np.arange(len(start)).repeat(len(elapsed)), (start[:, None] + elapsed).ravel()
+    numbers = np.arange(len(rows), dtype=float)[:, None]
+    found, _ = align(numbers, rows.patient, rows.time, patient, time)
+    return rows, found.astype(np.int64).reshape(len(start), len(elapsed))
 
 
 def _first_passage(distance: Floats, reach: Floats, elapsed: Floats) -> Floats:

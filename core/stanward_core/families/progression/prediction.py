@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from stanward_core import limits
-from stanward_core.arrays import Floats
+from stanward_core.arrays import Flags, Floats
 from stanward_core.errors import InputError, LimitError
 from stanward_core.families.progression.cases import Cases, gather, stored_visits
 from stanward_core.families.progression.conditioning import condition
-from stanward_core.families.progression.crossing import crossing_table, declines
+from stanward_core.families.progression.crossing import crossing_table, past_is_below, trend
 from stanward_core.families.progression.forecasts import forecast_draws, mixtures
 from stanward_core.families.progression.mixture import Mixture
 from stanward_core.families.progression.reading import drop_copies, read_outcome
@@ -25,6 +25,10 @@ from stanward_core.visits.fitted import read_for_fit
 SUMMARY = ("mean", "median", "lower", "upper")
 _UNUSUAL = 6
 _FURTHEST = 1e6  # In follow-ups of the cohort.
+_NO_TREND = (
+    "The population's mean neither clearly falls nor rises, so past a threshold means on its far side from "
+    'where each patient began. To choose, give "direction": "below" or "above".'
+)
 
 
 def read_request(
@@ -87,10 +91,20 @@ def predict(fit: ProgressionFit, data: StudyData, options: PredictionOptions) ->
         "patients": patients_table(cases.ids, cases.history.counts, lines),
         "inputs": _inputs(fit, cases),
     }
+    warnings = _warnings(fit, data.table, cases)
     if thresholds:
-        below = declines(fit)
-        tables["thresholds"] = _thresholds(fit, forecasts[0], np.array(thresholds), chances, below)
+        direction = options.direction or trend(fit)
+        below = past_is_below(fit, cases, np.array(thresholds), direction)
+        tables["thresholds"] = _thresholds(
+            fit, forecasts[0], np.array(thresholds), chances, below[targets.patient]
+        )
         tables["crossings"] = crossing_table(fit, cases, options, below)
+        warnings += [_NO_TREND] * (direction is None)
+        if beyond := tables["crossings"]["extrapolated"].sum():
+            warnings.append(
+                f"{beyond} of the crossings extrapolate: their time or its interval reaches past the end of "
+                f"the fit's follow-up, {fit.design.end:g}."
+            )
     if scenarios:
         tables["scenarios"] = pl.concat(
             table.select(
@@ -98,7 +112,7 @@ def predict(fit: ProgressionFit, data: StudyData, options: PredictionOptions) ->
             )
             for name, table in zip(scenarios, forecasts[1:], strict=True)
         )
-    return Result(tables, data=report, warnings=_warnings(fit, data.table, cases), plots=["forecast"])
+    return Result(tables, data=report, warnings=warnings, plots=["forecast"])
 
 
 def _summary(mixture: Mixture, level: float) -> list[Floats]:
@@ -107,15 +121,15 @@ def _summary(mixture: Mixture, level: float) -> list[Floats]:
 
 
 def _thresholds(
-    fit: ProgressionFit, forecasts: pl.DataFrame, thresholds: Floats, under: Floats, below: bool
+    fit: ProgressionFit, forecasts: pl.DataFrame, thresholds: Floats, under: Floats, below: Flags
 ) -> pl.DataFrame:
     """A measurement at a threshold counts as past it, which matters only at a bound."""
     at_or_below = np.where(thresholds >= fit.model.high, 1, under).ravel()
     at_or_above = np.where(thresholds <= fit.model.low, 1, 1 - under).ravel()
     return forecasts[np.arange(forecasts.height).repeat(len(thresholds)), ["patient", "time"]].with_columns(
         threshold=np.tile(thresholds, forecasts.height),
-        direction=pl.lit("below" if below else "above"),
-        probability=at_or_below if below else at_or_above,
+        direction=pl.Series(np.where(below, "below", "above").ravel(), dtype=pl.String),
+        probability=np.where(below.ravel(), at_or_below, at_or_above),
         probability_below=at_or_below,
         probability_above=at_or_above,
     )

@@ -15,7 +15,7 @@ _SECONDS_PER_ROW = 2e-6
 
 
 def check_prediction(fit: SubtypesFit, data: StudyData, options: PredictionOptions) -> float:
-    refuse_options(options, ("times", "thresholds"))
+    refuse_options(options, ("times", "thresholds", "direction"))
     cohort = read_new_patients(fit, data)
     for scenario in options.scenarios:
         read_new_patients(fit, StudyData(data.table.take([0])), scenario=scenario.set)

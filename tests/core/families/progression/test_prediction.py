@@ -8,6 +8,8 @@ from scipy import stats
 
 from stanward_core import operations
 from stanward_core.errors import InputError, LimitError
+from stanward_core.families.progression.crossing import trend
+from stanward_core.families.progression.schema import Curve
 from stanward_core.family import PlotSource
 from tests.core.families.progression.support import (
     dense_conditional,
@@ -140,6 +142,56 @@ def test_crossing_times_of_a_known_line_with_drift_are_inverse_gaussian(fitted):
     )
     assert table["probability", "median", "upper"].row(1) == (1, 100, 100)
     assert table["median"][2] is None
+
+
+@pytest.mark.parametrize("slope", [-1e-5, 1e-5])
+def test_without_a_trend_past_is_away_from_where_each_patient_began(fitted, slope):
+    flat, _ = fixed_at(fitted, centred_time=slope, slope_sd=0.03)
+    rows = history("A", (0, 41), (90, 37), (180, 33)) + history("B", (0, 20), (90, 25), (180, 31))
+    result = predict(flat, rows + history("C"), times=[365], thresholds=[28])
+    crossings, thresholds = result.tables["crossings"], result.tables["thresholds"]
+    assert (
+        crossings["direction"].to_list() == thresholds["direction"].to_list() == ["below", "above", "below"]
+    )
+    assert crossings["median"][0] > 250
+    assert crossings["median"][1] == 180
+    assert thresholds["probability"][1] == thresholds["probability_above"][1]
+    assert any('give "direction"' in warning for warning in result.diagnostics.warnings)
+
+
+def test_the_trend_is_over_the_whole_follow_up_and_must_be_sure(fitted):
+    assert trend(fitted) == "below"
+    slope = fitted.population["centred_time"]
+    unsure = fitted.population | {"centred_time": slope.mean() + 30 * (slope - slope.mean())}
+    assert trend(replace(fitted, population=unsure)) is None
+    # It is back at its start at 1.1 times the time scale, and rises from there.
+    bend = {"time^2": -slope / (1.1 * fitted.design.time_scale)}
+    model = fitted.model.model_copy(update={"curve": Curve(type="quadratic")})
+    assert trend(replace(fitted, model=model, population=fitted.population | bend)) == "above"
+
+
+def test_a_request_chooses_the_direction(fitted):
+    tables = predict(fitted, history("A", *VISITS), times=[200], thresholds=[46], direction="above").tables
+    assert tables["crossings"]["direction", "median"].row(0) == ("above", None)
+    assert tables["thresholds"]["probability"][0] < 0.01
+
+
+def test_crossings_follow_the_covariates_of_forecast_rows(fitted):
+    fixed, _ = fixed_at(fitted, sigma=1e-3, slope_sd=1e-7, drift=1e-4, **{"onset_site[limb]:time": 0.02})
+    rows = history("A", (0, 40)) + history("B", (0, 40))
+    rows += [{"patient": "B", "day": day, "onset_site": "bulbar"} for day in (100, 500)]
+    limb, bulbar = predict(fixed, rows, thresholds=[30]).tables["crossings"]["median"]
+    assert 100 < bulbar < limb - 50
+    there = [*history("B", (0, 40)), {"patient": "B", "day": bulbar, "onset_site": "bulbar"}]
+    assert forecasts(fixed, there)["mean"][0] == pytest.approx(30, abs=0.01)
+
+
+def test_crossings_past_the_follow_up_say_so(fitted):
+    end = fitted.design.end
+    rows = history("A", (0, 31), (60, 25)) + history("B", (end - 60, 37), (end, 35))
+    result = predict(fitted, rows, times=[100], thresholds=[30])
+    assert result.tables["crossings"]["extrapolated"].to_list() == [False, True]
+    assert result.diagnostics.warnings[-1].startswith("1 of the crossings extrapolate")
 
 
 @pytest.mark.parametrize(
