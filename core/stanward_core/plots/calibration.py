@@ -46,7 +46,5 @@ def _draw_pit(axes: Axes, scores: pl.DataFrame) -> None:
     axes.set_title("Where outcomes fell in their forecasts")
 
 
-def _span(start: float | None, end: float | None) -> str:
-    if start is None or end is None:
-        return "any"
+def _span(start: float, end: float) -> str:
     return " to ".join(dict.fromkeys(f"{float(f'{edge:.3g}'):g}" for edge in (start, end)))

@@ -64,10 +64,10 @@ class Mixture:
         """The probability of lying below `value`, before clipping."""
         return ndtr((np.reshape(value, (-1, 1)) - self.means) / self.sds).mean(axis=1)
 
-    def pit(self, observed: Floats) -> Floats:
-        """The probability integral transform. At a bound, it is the middle of the bound's mass."""
-        below = self.below(observed)
-        return np.select([observed <= self.low, observed >= self.high], [below / 2, (1 + below) / 2], below)
+    def around(self, value: Floats) -> tuple[Floats, Floats]:
+        """The probabilities of lying below `value`, and at or below it. They differ at a bound."""
+        below = self.below(value)
+        return np.where(value <= self.low, 0, below), np.where(value >= self.high, 1, below)
 
     def crps(self, observed: Floats) -> Floats:
         """E|X - y| in closed form, less E|X - X'| / 2, which is the integral of F (1 - F)."""

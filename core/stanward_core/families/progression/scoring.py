@@ -5,6 +5,7 @@ import polars as pl
 
 from stanward_core.arrays import Floats
 from stanward_core.evaluation.holdout import hold_out
+from stanward_core.evaluation.pit import randomised_pit
 from stanward_core.evaluation.scores import score_result
 from stanward_core.families.progression.cases import Cases, gather, stored_visits
 from stanward_core.families.progression.conditioning import condition
@@ -45,12 +46,17 @@ def read_held_out(
 def score(fit: ProgressionFit, data: StudyData, options: EvaluationOptions) -> Result:
     cases, horizon, report = read_held_out(fit, data, options)
     targets = cases.targets
-    columns = {name: np.empty(len(targets)) for name in ("mean", "median", "lower", "upper", "crps", "pit")}
+    columns = {name: np.empty(len(targets)) for name in ("mean", "median", "lower", "upper", "crps")}
+    pit, at_most = np.empty((2, len(targets)))
     for patients, known in condition(*forecast_draws(fit), cases.history, targets.counts):
         for rows, mixture in mixtures(known, targets, patients):
             observed = targets.outcome[rows]
-            scores = {"crps": mixture.crps(observed), "pit": mixture.pit(observed)}
-            for name, values in (mixture.summary(options.level) | scores).items():
+            pit[rows], at_most[rows] = mixture.around(observed)
+            for name, values in (mixture.summary(options.level) | {"crps": mixture.crps(observed)}).items():
                 columns[name][rows] = values
+    for patient in np.unique(targets.patient[at_most > pit]).tolist():
+        own = slice(*targets.starts[patient : patient + 2])
+        pit[own] = randomised_pit(pit[own], at_most[own], cases.ids[patient], options.seed)
+    columns["pit"] = pit
     keys = {"patient": cases.ids.gather(targets.patient), "time": targets.time, "horizon": horizon}
     return score_result(pl.DataFrame(keys | {"observed": targets.outcome} | columns), options.level, report)

@@ -8,7 +8,8 @@ import numpy as np
 
 from stanward_core.arrays import Flags, Floats, Ints
 from stanward_core.covariates import apply_covariates
-from stanward_core.families.viral_kinetics.conditioning import Person, resample
+from stanward_core.errors import InferenceError
+from stanward_core.families.viral_kinetics.conditioning import ENOUGH, Person, resample
 from stanward_core.families.viral_kinetics.curves import Assay, Cohort, Curves, Swabs
 from stanward_core.families.viral_kinetics.noise import DRAWS, noise, swab_noise
 from stanward_core.families.viral_kinetics.reading import Reading, refuse_far_from_onset
@@ -34,6 +35,16 @@ class Outlook:
     def swabs(self, expected: Floats, limit: Floats, seed: int) -> Floats:
         """A future swab for each curve, along the last axis."""
         return self.assay.measure(expected, limit, *swab_noise(seed, SAMPLE))
+
+
+def forecast_warnings(only_negative: Flags, effective: Floats) -> list[str]:
+    """Both have an entry for each person."""
+    people = {
+        "have only negative swabs. Their forecasts take it that they are infected.": only_negative,
+        "have unusual swabs, so their forecasts rest on fewer draws: see effective_draws.": effective
+        < ENOUGH / 2,
+    }
+    return [f"{who.sum()} people {what}" for what, who in people.items() if who.any()]
 
 
 def known_places(stored: Stored, reading: Reading) -> Ints:
@@ -108,6 +119,19 @@ class Histories:
         return with_swabs * each + 1e-4 * self.is_history.sum() + 0.002 * len(self._new)
 
     def outlook(self, person: int, seed: int) -> Outlook:
+        try:
+            return self._outlook(person, seed)
+        except InferenceError:
+            visits = self.reading.visits
+            visits.table.refuse(
+                np.arange(len(visits.time)) == visits.starts[person],
+                self.stored.fit.model.columns.patient,
+                "this person's swabs are too unlike those of the fitted people to give a reliable curve. "
+                "Check them, give a second infection its own id, or leave the person out.",
+            )
+            raise
+
+    def _outlook(self, person: int, seed: int) -> Outlook:
         prior = self.stored.prior(self._new.covariates[person])
         picked, effective = np.arange(SAMPLE), float(DRAWS)
         in_draws = self.places is not None and not self.stored.fit.prior_only

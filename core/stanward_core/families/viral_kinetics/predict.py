@@ -11,9 +11,8 @@ from scipy.special import ndtr
 from stanward_core import limits
 from stanward_core.arrays import Flags, Floats
 from stanward_core.errors import InputError, LimitError
-from stanward_core.families.viral_kinetics.conditioning import ENOUGH
 from stanward_core.families.viral_kinetics.curves import LOG_ROOT_2PI, Swabs
-from stanward_core.families.viral_kinetics.history import Histories, Outlook
+from stanward_core.families.viral_kinetics.history import Histories, Outlook, forecast_warnings
 from stanward_core.families.viral_kinetics.people import Columns, by_patient, describe, fitted_curve, interval
 from stanward_core.families.viral_kinetics.reading import read_swabs
 from stanward_core.families.viral_kinetics.stored import Stored
@@ -36,7 +35,7 @@ class Forecast:
     @classmethod
     def read(cls, stored: Stored, data: StudyData, options: PredictionOptions) -> "Forecast":
         visits = read_for_fit(stored.fit, data.table, options)
-        reading = read_swabs(visits, stored.fit.model, forecasts=True)
+        reading = read_swabs(visits, stored.fit.model, forecasts=True).without_copies(by_patient=True)
         if not reading.visits.ids:
             raise InputError("No row is left that names a person to forecast.", pointer="/data")
         if any(abs(time) > _FARTHEST_DAY for time in options.times):
@@ -45,6 +44,12 @@ class Forecast:
             raise InputError(
                 f"A threshold must be a Ct up to the limit of detection, {stored.layout.lod:g}.",
                 pointer="/thresholds",
+            )
+        if options.direction == "below":
+            raise InputError(
+                "A Ct passes a threshold by climbing back above it. For the chance of a swab under it, read "
+                "probability_below.",
+                pointer="/direction",
             )
         forecast = cls(Histories.of(stored, reading, reading.swabbed, data, options.known), options)
         if forecast.rows > limits.FORECAST_ROWS:
@@ -168,19 +173,16 @@ class Forecast:
         }
 
     def _warnings(self, patients: pl.DataFrame) -> list[str]:
-        model, swabbed = self.histories.stored.fit.model, pl.col("swabs") > 0
-        counts = {
-            "people have only negative swabs. Their forecasts take it that they are infected.": len(
-                patients.filter(swabbed & (pl.col("positives") == 0))
-            ),
-            "people have unusual swabs, so their forecasts rest on fewer draws: see effective_draws.": len(
-                patients.filter(pl.col("effective_draws") < ENOUGH / 2)
-            ),
-            "empty cells come after a person's last result, and were forecast. Write 'neg' for a negative.": (
-                int(self.asked.sum()) if model.empty == "negative" else 0
-            ),
-        }
-        warnings = [f"{count} {what}" for what, count in counts.items() if count]
+        model, negative = (
+            self.histories.stored.fit.model,
+            (patients["swabs"] > 0) & (patients["positives"] == 0),
+        )
+        warnings = forecast_warnings(negative.to_numpy(), patients["effective_draws"].to_numpy())
+        if model.empty == "negative" and self.asked.any():
+            warnings.append(
+                f"{self.asked.sum()} empty cells come after a person's last result, and were forecast. "
+                "Write 'neg' for a negative."
+            )
         if not self.histories.reading.visits.table.has(model.columns.outcome):
             warnings.append(f"The data has no column {model.columns.outcome!r}, so no swab in it was used.")
         return warnings

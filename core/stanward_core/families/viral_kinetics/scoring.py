@@ -1,17 +1,17 @@
 """Scores of forecasts of held-out swabs. A negative swab counts as a Ct at its limit."""
 
-import zlib
 from dataclasses import dataclass
 
 import numpy as np
 
-from stanward_core.arrays import Floats
 from stanward_core.evaluation.holdout import HeldOut, hold_out
+from stanward_core.evaluation.pit import randomised_pit
 from stanward_core.evaluation.scores import score_result
 from stanward_core.families.viral_kinetics.curves import Swabs
 from stanward_core.families.viral_kinetics.history import (
     Histories,
     Outlook,
+    forecast_warnings,
     known_places,
 )
 from stanward_core.families.viral_kinetics.people import Columns, by_patient, interval
@@ -36,6 +36,7 @@ class Scoring:
     def read(cls, stored: Stored, data: StudyData, options: EvaluationOptions) -> "Scoring":
         model = stored.fit.model
         whole = read_swabs(read_for_fit(stored.fit, data.table, options, for_prediction=False), model)
+        whole = whole.without_copies(by_patient=True)
         last_fitted = None
         if options.known:
             last_fitted = stored.cohort.last_swab[known_places(stored, whole)]
@@ -48,15 +49,15 @@ class Scoring:
     def run(self) -> Result:
         reading, options = self.histories.reading, self.options
         visits = reading.visits
-        ids, parts = [], []
+        ids, parts, only_negative, effective = [], [], [], []
         for person in np.unique(visits.patient[self.held.is_scored]):
             rows = np.arange(*visits.starts[person : person + 2])
             rows = rows[self.held.is_scored[rows]]
             swabs = reading.swabs[rows]
-            rng = np.random.default_rng([options.seed, zlib.crc32(visits.ids[person].encode())])
-            scores = _score(
-                self.histories.outlook(person, options.seed), swabs, options, rng.random(len(rows))
-            )
+            outlook = self.histories.outlook(person, options.seed)
+            scores = _score(outlook, swabs, options, visits.ids[person])
+            only_negative.append(not self.histories.swabs(person).joined(swabs).positive.any())
+            effective.append(outlook.effective)
             ids.append(visits.ids[person])
             parts.append(
                 {"time": swabs.time, "horizon": self.held.horizon[rows], "observed": swabs.ct, **scores}
@@ -67,22 +68,24 @@ class Scoring:
         )
         missed_by = forecasts["probability_positive"].to_numpy() - forecasts["positive"].to_numpy()
         result.statistics["brier"] = float(np.mean(missed_by**2))
+        result.warnings += forecast_warnings(np.array(only_negative), np.array(effective))
         return result
 
 
-def _score(outlook: Outlook, swabs: Swabs, options: EvaluationOptions, uniform: Floats) -> Columns:
+def _score(outlook: Outlook, swabs: Swabs, options: EvaluationOptions, person: str) -> Columns:
     expected = outlook.curves.expected(swabs.time[:, None])
     future = np.sort(outlook.swabs(expected, swabs.limit[:, None], options.seed), axis=1)
     mean, positive = swab_moments(outlook, expected, swabs.limit)
     count = future.shape[1]
     half_spread = future @ (2 * np.arange(count) + 1 - count) / count**2
     below = outlook.assay.chance_below(swabs.ct[:, None], expected).mean(axis=1)
+    below = np.where(swabs.positive, below, positive)
     return {
         "mean": mean,
         **interval(future, options.level),
         "crps": abs(future - swabs.ct[:, None]).mean(axis=1) - half_spread,
-        # Negatives share one value, so each takes a random place in their part of the distribution.
-        "pit": np.where(swabs.positive, below, positive + uniform * (1 - positive)),
+        "pit": randomised_pit(below, np.where(swabs.positive, below, 1), person, options.seed),
         "positive": swabs.positive,
         "probability_positive": positive,
+        "effective_draws": np.full(len(swabs), float(outlook.effective)),
     }

@@ -59,3 +59,12 @@ def test_predictive_checks_pass_the_true_model_and_catch_missing_drift(engine, f
     assert all(0 < share < 1 for share in tail_shares(fitted).values())
     without = fit(engine, trial, MODEL | {"serial": "none"})[0]
     assert tail_shares(without)["correlation of successive steps"] == 0
+
+
+def test_outcomes_at_a_bound_spread_over_its_mass_whoever_else_is_scored(fitted):
+    rows = simulate_trial(40, seed=2).with_columns(alsfrs_r=pl.when(DAY > 0).then(0).otherwise(1))
+    scores = score(fitted, rows, history_until=0).tables["scores"]
+    pit = scores.filter(pl.col("median") == 0)["pit"]
+    assert pit.min() < 0.1 < 0.6 < pit.max()
+    alone = score(fitted, rows.filter(patient="P00007"), history_until=0).tables["scores"]
+    assert_frame_equal(alone, scores.filter(patient="P00007"))

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from stanward_core.evaluation.pit import randomised_pit
 from stanward_core.families.progression.mixture import Mixture
 
 
@@ -34,6 +35,9 @@ def test_mean_and_crps_match_integration_of_the_clipped_distribution(bounds):
         assert mixture.crps(observed)[row] == pytest.approx(crps, abs=1e-4)
 
 
-def test_pit_at_a_bound_is_the_middle_of_its_mass():
-    mixture = Mixture(np.zeros((2, 1)), np.ones((2, 1)), 0, 1)
-    np.testing.assert_allclose(mixture.pit(np.array([0.0, 1.0])), [0.25, 1 - stats.norm.sf(1) / 2])
+def test_a_perfect_forecast_has_a_uniform_pit_with_mass_at_both_bounds():
+    rng = np.random.default_rng(0)
+    means = rng.normal(4, 1.5, (20_000, 1))
+    observed = rng.normal(means[:, 0], 5).clip(0, 8)
+    pit = randomised_pit(*Mixture(means, np.full_like(means, 5), 0, 8).around(observed), "A", seed=0)
+    np.testing.assert_allclose(np.histogram(pit, 10, (0, 1))[0] / len(pit), 0.1, atol=0.007)

@@ -50,3 +50,22 @@ def test_the_true_model_passes_its_predictive_checks(ct_fit, engine):
     result = operations.run_evaluation(ct_fit, EvaluationRequest(refit=False), None, engine)
     assert result.tables["checks"]["p_value"].is_between(0.02, 0.98).all()
     assert result.statistics["elpd_loo_patient"] < result.statistics["elpd_loo_visit"]
+
+
+def test_rows_pasted_twice_are_scored_once(ct_fit, held_out):
+    rows = held_out.head(15)
+    once, twice = (score(ct_fit, each, history_until=4) for each in (rows, pl.concat([rows, rows])))
+    assert once.tables["scores"].equals(twice.tables["scores"])
+
+
+def test_scores_warn_of_people_never_positive_and_of_few_draws(ct_fit, monkeypatch):
+    people = {"never": [40, 40, 40], "later": [40, 40, 25]}
+    rows = [
+        {"person": person, "day": day, "ct": ct, "vaccinated": "no"}
+        for person, cts in people.items()
+        for day, ct in enumerate(cts)
+    ]
+    monkeypatch.setattr("stanward_core.families.viral_kinetics.history.ENOUGH", 10**6)
+    negative, few = score(ct_fit, rows, history_until=1).diagnostics.warnings[-2:]
+    assert negative.startswith("1 people have only negative swabs")
+    assert few.startswith("2 people have unusual swabs")

@@ -22,6 +22,11 @@ def forecasts(fitted, rows, **options):
     return predict(fitted, rows, **{"times": [4, 9]} | options).tables["predictions"]
 
 
+def test_a_history_pasted_twice_counts_once(ct_fit):
+    rows = history("A", 40, 29.5, 21.2)
+    assert_frame_equal(forecasts(ct_fit, rows * 2), forecasts(ct_fit, rows))
+
+
 def test_a_forecast_depends_on_neither_row_order_nor_company(ct_fit):
     own = history("007", "ND", "30", "21")
     alone = forecasts(ct_fit, own)
@@ -95,6 +100,8 @@ def test_empty_cells_are_forecast_unless_the_lab_means_negative_by_them(ct_fit):
         (history("A", 30, first=400), {}, "first positive swab is over 30 days"),
         (history("A", 0), {}, "Ct of 0"),
         (history("A", 30), {"thresholds": [45]}, "up to the limit of detection"),
+        (history("A", 30), {"direction": "below"}, "climbing back above"),
+        (history("A", 30) + history("B", *[1, 39] * 100), {}, "row 2: this person's swabs are too unlike"),
     ],
 )
 def test_refusals(ct_fit, rows, options, message):
