@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from stanward_core import limits
+from stanward_core.cards.caveats import caveats
 from stanward_core.cards.document import Card
 from stanward_core.cards.exchange import read_card, write_card
 from stanward_core.errors import ConflictError, InputError, LimitError
@@ -25,7 +26,6 @@ from stanward_core.results import Result
 
 _UNCONVERGED = "The fit did not converge, so these numbers are not to be relied on."
 _PRIOR_ONLY = "The fit is prior-only: it has learned nothing from the patients' outcomes."
-_UNCHECKED = "The card's fit found a mode. Its spread is an approximation that was not checked."
 
 
 def family_of(fit: AnyFit) -> Family[Any, Any]:
@@ -54,6 +54,7 @@ def run_fit(request: FitRequest, data: StudyData, engine: Engine) -> tuple[AnyFi
     fit.diagnostics.cpu_seconds = engine.cpu_seconds() - start
     fit.prior_only = request.sampler.prior_only
     fit.diagnostics.warnings += result.warnings + [_PRIOR_ONLY] * fit.prior_only
+    fit.diagnostics.warnings += caveats(request.model.prior_card)
     if "conflicts" in result.tables:
         result.statistics["borrowed"] = float(result.tables["conflicts"]["borrowed"].to_numpy().mean())
     plots = result.plots + (["forest", "trace", "rank"] if fit.diagnostics.has_chains else ["forest"])
@@ -132,7 +133,6 @@ def import_card(card: Card) -> tuple[AnyFit, Result]:
     result = Result(
         {"parameters": parameters} | _categories(fit), {"source_patients": fit.patients}, plots=["forest"]
     )
-    fit.diagnostics.warnings += [_UNCHECKED] * (fit.diagnostics.method == "map")
     return fit, _with_diagnostics(result, fit)
 
 

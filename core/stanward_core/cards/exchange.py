@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from stanward_core import limits
+from stanward_core.cards.caveats import caveats, for_card
 from stanward_core.cards.copula import compress, rebuild
 from stanward_core.cards.document import Card
 from stanward_core.errors import ConflictError, InputError
@@ -46,8 +47,7 @@ def write_card(fit: Fit[M, D], family: Family[M, D]) -> Card:
         design=fit.design.model_dump(mode="json"),
         patients=fit.patients,
         posterior=compress({name: fit.population[name] for name in names}),
-        # Warnings are free text about the rows, which stay behind.
-        diagnostics=fit.diagnostics.model_copy(update={"warnings": []}),
+        diagnostics=for_card(fit.diagnostics),
     )
 
 
@@ -63,7 +63,8 @@ def read_card(card: Card, family: Family[M, D]) -> Fit[M, D]:
         population = family.restore(model, design, rebuild(card.posterior))
     if not all(np.isfinite(draws).all() for draws in population.values()):
         raise InputError("The card's parameters are out of range.", pointer="/posterior")
-    return Fit(model, design, population, card.patients, card.diagnostics.model_copy(update={"warnings": []}))
+    diagnostics = card.diagnostics.model_copy(update={"warnings": caveats(card)})
+    return Fit(model, design, population, card.patients, diagnostics)
 
 
 def open_source(model: M, family: Family[M, D]) -> Fit[M, D]:

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from stanward_core.cards.caveats import AFTER_SELECTION
 from stanward_core.errors import InputError
 from stanward_core.families.progression import priors, summaries, transfer
-from stanward_core.families.progression.horseshoe import AFTER_SELECTION
 from stanward_core.families.progression.sampling import Sampled, sample
 from stanward_core.families.progression.schema import ProgressionFit, ProgressionModel, Shrinkage
 from stanward_core.families.progression.study import Study, read_study

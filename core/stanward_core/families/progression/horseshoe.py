@@ -18,10 +18,6 @@ NO_HORSESHOE: dict[str, Any] = {
     "information": [],
     "information_pull": [],
 }
-AFTER_SELECTION = (
-    "The covariates were selected on these same rows. Intervals, LOO and WAIC ignore that selection, "
-    "so they are too hopeful."
-)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -84,6 +85,24 @@ def test_robust_borrowing_lets_go_of_what_disagrees(engine, card):
     assert result.tables["conflicts"].filter("conflict")["name"].to_list() == ["centred_intercept"]
     assert result.data.changes[-1].change == "preparation taken from the card"
     assert fitted.population["centred_intercept"].mean() == pytest.approx(26.5, abs=2)
+
+
+def test_caveats_travel_with_a_card_and_other_warnings_do_not(engine, fitted):
+    stored = (  # As release 0.1.0 wrote it.
+        "The covariates were selected on these same rows. Intervals, LOO and WAIC ignore that selection, "
+        "so they are too hopeful."
+    )
+    diagnostics = fitted.diagnostics.model_copy(update={"warnings": ["Row 7.", stored], "method": "map"})
+    card = operations.export_card(replace(fitted, diagnostics=diagnostics))
+    assert "Row 7" not in card.model_dump_json()
+    card.diagnostics.warnings.append("Text from elsewhere.")
+    imported, result = operations.import_card(card)
+    selected, unchecked = caveats = result.diagnostics.warnings
+    assert "ignore that selection" in selected
+    assert "not checked" in unchecked
+    assert operations.import_card(operations.export_card(imported))[1].diagnostics.warnings == caveats
+    borrowed, _ = fit(engine, COHORT, MODEL | {"prior_card": card, "borrowing": "full"})
+    assert borrowed.diagnostics.warnings[-2:] == caveats
 
 
 def test_a_cohort_with_one_category_can_use_a_card(card):
