@@ -16,6 +16,7 @@ from cmdstanpy import write_stan_json
 
 from benchmarks.peers import ONE_THREAD, python_peer
 from stanward_core.settings import Settings
+from stanward_workers.compile_cache import MAKE_FLAGS
 from stanward_workers.toolchain import find_toolchain
 
 HERE = Path(__file__).parent
@@ -48,8 +49,7 @@ def _compile(source):
             for name, text in {"model.stan": source, "model.cpp": bridge, "rule.mk": _RULE}.items():
                 Path(folder, name).write_text(text)
             rules = ["-f", "makefile", "-f", f"{folder}/rule.mk"]
-            flags = ["STANCFLAGS=--O1", "STAN_NO_RANGE_CHECKS=true"]
-            command = ["make", "-s", *rules, *flags, f"{folder}/model.so"]
+            command = ["make", "-s", *rules, *MAKE_FLAGS, f"{folder}/model.so"]
             subprocess.run(
                 command,
                 cwd=toolchain.cmdstan,

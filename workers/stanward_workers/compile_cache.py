@@ -15,11 +15,16 @@ from filelock import FileLock, Timeout
 
 import stanward_stan
 from stanward_core.settings import Settings
-from stanward_workers.machine import usable_cores, usable_memory
 from stanward_workers.toolchain import Toolchain, find_toolchain
 
 SOURCES = Path(stanward_stan.__file__).parent
-MAKE_FLAGS = ("STANCFLAGS=--O1", "STAN_NO_RANGE_CHECKS=true", "PRECOMPILED_HEADERS=true")
+# STAN_NO_RANGE_CHECKS=true would have CmdStan build its main program again, which takes a minute or two.
+# So would a precompiled header, and it makes these programs no quicker to compile.
+MAKE_FLAGS = (
+    "STANCFLAGS=--O1",
+    "CXXFLAGS_NO_RANGE_CHECKS=-DSTAN_NO_RANGE_CHECKS",
+    "PRECOMPILED_HEADERS=false",
+)
 COMPILING = "compiling"
 """The stage of a job that waits for its program."""
 
@@ -38,7 +43,7 @@ def executable(program: str, settings: Settings, on_wait: Callable[[], None] = l
     while not target.exists():
         on_wait()
         target.parent.mkdir(parents=True, exist_ok=True)
-        # One lock for all programs: they share CmdStan's precompiled header, and each takes 1.6 GB.
+        # One lock for all programs: they share CmdStan's main program, and each takes about 2 GB.
         with suppress(Timeout), FileLock(target.parent / "compile.lock", timeout=1):
             if not target.exists():
                 _compile(path.stem, source, toolchain, target)
@@ -54,15 +59,13 @@ def _compile(name: str, source: str, toolchain: Toolchain, target: Path) -> None
     if started.exists():
         _discard_shared_objects(toolchain, since=started.stat().st_mtime)
     started.touch()
-    # The first compile also builds CmdStan's main program, which can go beside the header.
-    steps_at_once = min(2, usable_cores()) if usable_memory() > 6 * 2**30 else 1
     # CmdStan's makefiles break on a path with a space.
     parent = "/tmp" if " " in tempfile.gettempdir() else None
     with tempfile.TemporaryDirectory(prefix="stanward-compile-", dir=parent) as folder:
         built = Path(folder) / name
         built.with_suffix(".stan").write_text(source)
         made = subprocess.run(
-            ["make", f"-j{steps_at_once}", *MAKE_FLAGS, str(built)],
+            ["make", *MAKE_FLAGS, str(built)],
             cwd=toolchain.cmdstan,
             env=toolchain.environment(),
             capture_output=True,
@@ -77,10 +80,9 @@ def _compile(name: str, source: str, toolchain: Toolchain, target: Path) -> None
 
 def _discard_shared_objects(toolchain: Toolchain, since: float) -> None:
     """A compile that was killed, as by a cancel, may have left half a file that make takes for finished."""
-    for pattern in ("src/cmdstan/*.o", "stan/src/stan/model/*.gch/*.gch"):
-        for path in toolchain.cmdstan.glob(pattern):
-            if path.stat().st_mtime >= since:
-                path.unlink()
+    for path in toolchain.cmdstan.glob("src/cmdstan/*.o"):
+        if path.stat().st_mtime >= since:
+            path.unlink()
 
 
 def compile_all(settings: Settings) -> None:

@@ -1,5 +1,5 @@
 /**
- * Log density of the prior that another study's posterior gives. See stanward_core.borrowing.
+ * Log density of the prior that another study's posterior gives. See stanward_core.cards.borrowing.
  *
  * Each decorrelated distance from the source is standard normal where the studies agree, and a wide
  * Student t where they do not. The share that agrees is itself unknown, and is summed out.
