@@ -23,7 +23,8 @@ from sqlalchemy import text
 from benchmarks.cohorts import small_fit
 from benchmarks.report import print_table
 from stanward.stack.local import temporary_stack
-from stanward_core.broker import FITS, Broker
+from stanward_core.broker import Broker
+from stanward_core.queues import FITS
 from stanward_core.store.database import UNAVAILABLE
 
 WORKERS = ("first", "second", "third")

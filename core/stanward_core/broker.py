@@ -8,7 +8,6 @@ from queue import Full, Queue
 import redis
 from celery import Celery
 
-from stanward_core.queues import FITS as FITS
 from stanward_core.settings import Settings
 
 TASK = "stanward.run_jobs"

@@ -46,7 +46,7 @@ class Pointwise:
     units: pl.DataFrame
     """A row per unit, with the columns that identify it and its observed values, in a fixed order."""
     log_likelihood: Callable[[int, int], Floats]
-    """For the units from `start` up to `stop`, shaped (draw, unit). Patient effects are integrated out."""
+    """For the units from `start` up to `stop`, shaped (draw, unit)."""
     refit_without: Callable[[Ints, Engine], Floats]
     """The same for the given units, under a new fit that leaves them out."""
     weights: Floats | None = None

@@ -107,13 +107,9 @@ class CmdStan:
                 gradients=int(method["n_leapfrog__"].sum()),
             )
 
-    def optimize(self, program: str, data: Values, init: Values, *, jacobian: bool) -> dict[str, Floats]:
-        with self._running(program, data) as (model, data_file, folder):
-            return _as_arrays(_find_mode(model, data_file, init, folder, jacobian).stan_variables())
-
     def laplace(self, program: str, data: Values, init: Values, *, draws: int, seed: int) -> Laplace:
         with self._running(program, data) as (model, data_file, folder):
-            mode = _find_mode(model, data_file, init, folder, jacobian=True)
+            mode = _find_mode(model, data_file, init, folder)
             run = model.laplace_sample(
                 data_file, mode, draws, seed=seed, output_dir=folder, save_diagnostics=True
             )
@@ -184,11 +180,11 @@ class CmdStan:
         return count
 
 
-def _find_mode(model: _Program, data_file: str, init: Values, folder: str, jacobian: bool) -> Any:
+def _find_mode(model: _Program, data_file: str, init: Values, folder: str) -> Any:
     # A line search that stalls next to the mode counts as a failure, but its point is still good.
     return model.optimize(
         data_file,
-        jacobian=jacobian,
+        jacobian=True,
         inits=init,
         seed=1,
         output_dir=f"{folder}/mode",

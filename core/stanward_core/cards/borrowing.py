@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from stanward_core.arrays import Floats
 from stanward_core.cards.exchange import open_source, require_same
 from stanward_core.errors import InputError
+from stanward_core.inference.weights import log_sum_exp
 from stanward_core.results import summarise
 
 __all__ = ["Borrowing", "open_source", "require_same"]
@@ -76,7 +77,7 @@ class Borrowing:
 
     def log_density(self, x: Floats) -> Floats:
         """For parameters along the last axis, up to a constant."""
-        return logsumexp(self._given_share(x)[0], axis=0)
+        return log_sum_exp(self._given_share(x)[0], axis=0)
 
     def conflicts(
         self, draws: Floats, source_values: Floats, own_values: Floats, level: float = 0.95

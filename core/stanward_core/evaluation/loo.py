@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import logsumexp
 
 from stanward_core.arrays import Floats
 from stanward_core.errors import StanwardError
 from stanward_core.family import Pointwise
 from stanward_core.inference.engine import Engine
 from stanward_core.inference.psis import smooth
+from stanward_core.inference.weights import log_sum_exp
 
 HIGH_PARETO_K = 0.7
-_CHUNK = 500
+_CHUNK = 200
 _MOST_REFITS = 5
 
 
@@ -72,9 +72,9 @@ def _approximate(log_likelihood: Floats) -> Floats:
     differs = np.r_[True, (log_likelihood[:, 1:] != log_likelihood[:, :-1]).any(axis=0)]
     by_unit = log_likelihood.T[differs]
     log_weights, pareto_k = smooth(-by_unit)
-    elpd = logsumexp(log_weights + by_unit, axis=1)
+    elpd = log_sum_exp(log_weights + by_unit)
     return np.stack([_log_mean_exp(by_unit.T), elpd, pareto_k, by_unit.var(axis=1)])[:, differs.cumsum() - 1]
 
 
 def _log_mean_exp(log_likelihood: Floats) -> Floats:
-    return logsumexp(log_likelihood, axis=0) - np.log(len(log_likelihood))
+    return log_sum_exp(log_likelihood, axis=0) - np.log(len(log_likelihood))

@@ -1,4 +1,4 @@
-"""Metropolis steps for a block of parameters whose conditional posterior is nearly normal."""
+"""Metropolis's rule, for posteriors and conditional posteriors that are nearly normal."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,10 +6,21 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from stanward_core.arrays import Floats
+from stanward_core.arrays import Floats, Ints
 
 Latent = TypeVar("Latent")
 _FEWEST_DEGREES = 8
+
+
+def held_proposals(log_ratios: Floats, rng: np.random.Generator) -> Ints:
+    """Which of its independent proposals each chain holds at each step. Both are shaped (chain, step)."""
+    held, chains = np.zeros(log_ratios.shape, dtype=int), np.arange(len(log_ratios))
+    enough = log_ratios + rng.exponential(size=log_ratios.shape)
+    for step in range(1, log_ratios.shape[1]):
+        held[:, step] = np.where(
+            enough[:, step] > log_ratios[chains, held[:, step - 1]], step, held[:, step - 1]
+        )
+    return held
 
 
 @dataclass(frozen=True)

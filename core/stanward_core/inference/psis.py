@@ -4,9 +4,10 @@ ArviZ smooths one set at a time, and fails on equal weights. A test holds the tw
 """
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from stanward_core.arrays import Floats
+from stanward_core.inference.weights import log_sum_exp
 
 
 def smooth(log_ratios: Floats) -> tuple[Floats, Floats]:
@@ -30,7 +31,7 @@ def smooth(log_ratios: Floats) -> tuple[Floats, Floats]:
         )
         # Ties defeat the fit. They are harmless if the largest weights are all alike.
         pareto_k = np.where(fitted, shape[:, 0], np.where(cutoff[:, 0] > 0.1, 0, np.inf))
-    return log_weights - logsumexp(log_weights, axis=1, keepdims=True), pareto_k
+    return log_weights - log_sum_exp(log_weights)[:, None], pareto_k
 
 
 def _fit_pareto(excess: Floats) -> tuple[Floats, Floats]:

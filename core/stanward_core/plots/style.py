@@ -40,6 +40,7 @@ matplotlib.rcParams.update(
         "axes.labelcolor": INK,
         "axes.titlesize": 10,
         "axes.titlelocation": "left",
+        "axes.titley": 1.0,  # Otherwise each title measures its axes' ticks, at every pass.
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.grid": True,
@@ -136,6 +137,10 @@ def render(drawn: Figure, format: str) -> bytes:
     content = io.BytesIO()
     # The warning quotes the user's text into the log. An SVG is drawn with the reader's fonts in any case.
     warnings.filterwarnings("ignore", "Glyph .* missing from")
+    # savefig would draw the whole figure once more, only to lay it out.
+    if layout := drawn.get_layout_engine():
+        layout.execute(drawn)
+        drawn.set_layout_engine(None)
     drawn.savefig(content, format=format, dpi=130, metadata={"Date": None} if format == "svg" else None)
     if format == "svg":
         return NOT_XML.sub("\ufffd", content.getvalue().decode()).encode()

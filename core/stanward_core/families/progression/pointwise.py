@@ -18,7 +18,7 @@ from stanward_core.inference.diagnostics import as_matrix
 from stanward_core.inference.engine import Engine
 from stanward_core.options import Sampler
 
-_LARGE_STUDY = 10_000
+_LARGE_STUDY = 3_000
 """With more visits, leaving one out hardly moves the posterior, and 1,000 draws are plenty."""
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.linalg import block_diag
 
-from stanward_core.arrays import Floats, Ints
+from stanward_core.arrays import Floats
 from stanward_core.families.progression.cohort import Cohort
 from stanward_core.families.progression.horseshoe import NO_HORSESHOE, Horseshoe
 from stanward_core.families.progression.likelihood import least_squares, likelihood_data
@@ -16,15 +16,21 @@ from stanward_core.families.progression.schema import ProgressionFit
 from stanward_core.families.progression.study import LEAST_NOISE, no_noise
 from stanward_core.families.progression.terms import Terms
 from stanward_core.families.progression.transfer import borrow
-from stanward_core.inference.diagnostics import Posterior, judge_importance
+from stanward_core.inference.diagnostics import Posterior, judge_chains, judge_importance
 from stanward_core.inference.engine import Draws, Engine, Laplace, Nuts
+from stanward_core.inference.metropolis import held_proposals
 from stanward_core.inference.sampling import sample_until_converged
+from stanward_core.inference.weights import resample
 from stanward_core.options import Sampler
 from stanward_core.results import Diagnostics
 
 PROGRAM = "progression"
 _PILOT_DRAWS = 40
 _DRAWS = 1000
+_FEWEST_FOR_METROPOLIS = 200
+_METROPOLIS_WARMUP = 20
+_MOST_MISFIT = 0.25
+"""Beyond this, normal proposals reach the posterior's tails too seldom to match NUTS's intervals."""
 
 
 @dataclass(frozen=True)
@@ -63,19 +69,21 @@ def sample(
 ) -> Sampled:
     engine.progress("finding the mode")
     data = stan_data(terms, cohort.take(slice(0)) if sampler.prior_only else cohort, source)
-    approximate = sampler.method == "laplace"
-    draws = sampler.chains * (sampler.draws or _DRAWS) if approximate else _PILOT_DRAWS
+    approximate, metropolis = sampler.method == "laplace", _may_be_normal(terms, data, sampler)
+    count = _PILOT_DRAWS
+    if approximate:
+        count = sampler.chains * (sampler.draws or _DRAWS)
+    elif metropolis:
+        count = sampler.chains * ((sampler.warmup or _METROPOLIS_WARMUP) + (sampler.draws or _draws(data)))
     start = {"standard": np.zeros(data["n_free"])}
-    pilot = engine.laplace(PROGRAM, data, start, draws=draws, seed=sampler.seed)
+    pilot = engine.laplace(PROGRAM, data, start, draws=count, seed=sampler.seed)
     if pilot.mode["natural"][terms.names.index("sigma")] < LEAST_NOISE / 10 and not sampler.prior_only:
         raise no_noise(terms.model)
     rng = np.random.default_rng(sampler.seed)
-    if approximate and pilot.covariance is not None:
-        weights, diagnostics = judge_importance(pilot.log_ratios, "laplace")
-        if diagnostics.converged:
-            natural = pilot.variables["natural"][_resampled(weights, rng)]
-            by_chain = natural.reshape(sampler.chains, -1, data["n_free"])
-            return Sampled(Posterior(_population(terms, by_chain)), diagnostics)
+    if pilot.covariance is not None and (approximate or (metropolis and _misfit(pilot) < _MOST_MISFIT)):
+        sampled = (_by_importance if approximate else _by_metropolis)(terms, pilot, sampler, rng)
+        if sampled.diagnostics.converged:
+            return sampled
 
     data, horseshoe = _whitened(terms, cohort.patients, data, pilot)
     nuts = _settings(data, pilot, sampler, rng)
@@ -98,10 +106,35 @@ def sample(
     return Sampled(posterior, diagnostics, horseshoe.table(posterior.population, variances, sampler.level))
 
 
-def _resampled(weights: Floats, rng: np.random.Generator) -> Ints:
-    """Systematic resampling, which loses the least of an importance sample."""
-    positions = (np.arange(len(weights)) + rng.random()) / len(weights)
-    return rng.permutation(np.searchsorted(weights.cumsum()[:-1], positions))
+def _may_be_normal(terms: Terms, data: dict[str, Any], sampler: Sampler) -> bool:
+    is_plain = not shrunk_columns(terms) and data["n_shares"] == 1
+    return sampler.is_open and is_plain and data["n_patients"] >= _FEWEST_FOR_METROPOLIS
+
+
+def _misfit(pilot: Laplace) -> float:
+    """The SD of the log ratio of the posterior to its normal approximation."""
+    return float(pilot.log_ratios.std()) if np.isfinite(pilot.log_ratios).all() else np.inf
+
+
+def _by_importance(terms: Terms, pilot: Laplace, sampler: Sampler, rng: np.random.Generator) -> Sampled:
+    weights, diagnostics = judge_importance(pilot.log_ratios, "laplace")
+    picked = rng.permutation(resample(weights, len(weights))).reshape(sampler.chains, -1)
+    return Sampled(Posterior(_population(terms, pilot.variables["natural"][picked])), diagnostics)
+
+
+def _by_metropolis(terms: Terms, pilot: Laplace, sampler: Sampler, rng: np.random.Generator) -> Sampled:
+    """A draw costs one density, where NUTS takes about seven gradients."""
+    held = held_proposals(pilot.log_ratios.reshape(sampler.chains, -1), rng)
+    picked = (held + held.shape[1] * np.arange(sampler.chains)[:, None])[
+        :, sampler.warmup or _METROPOLIS_WARMUP :
+    ]
+    posterior = Posterior(_population(terms, pilot.variables["natural"][picked]))
+    return Sampled(posterior, judge_chains(posterior, 0, "metropolis"))
+
+
+def _draws(data: dict[str, Any]) -> int:
+    """Fewer serve a large study, unless so many R-hats are judged that one would fail by chance."""
+    return 700 if data["n_visits"] > 10_000 and data["n_free"] <= 20 else _DRAWS
 
 
 def _population(terms: Terms, natural: Floats) -> dict[str, Floats]:
@@ -139,13 +172,10 @@ def _settings(data: dict[str, Any], pilot: Laplace, sampler: Sampler, rng: np.ra
     shrunk = data["n_shrunk"]
     scales = {"local": np.ones(shrunk), "global": [1.0], "slab": [1.0]} if shrunk else {}
     inits = [{"standard": rng.normal(size=data["n_free"]), **scales} for _ in range(sampler.chains)]
-    ratios = pilot.log_ratios
-    is_normal = pilot.covariance is not None and np.isfinite(ratios).all() and ratios.std() < 1
+    is_normal = pilot.covariance is not None and _misfit(pilot) < 1
     if is_normal and not (shrunk or data["n_shares"] > 1):
         # The pilot's metric beats any that a short warm-up could estimate, so only the step size adapts.
-        # Fewer draws serve a large study, unless so many R-hats are judged that one would fail by chance.
-        draws = 700 if data["n_visits"] > 10_000 and data["n_free"] <= 20 else _DRAWS
-        return Nuts(inits, warmup=100, draws=draws, step_size=0.6, windows=(0, 0, 100))
+        return Nuts(inits, warmup=100, draws=_draws(data), step_size=0.6, windows=(0, 0, 100))
     if data["borrowed_stretch"] > 1 and data["n_free"] <= 30:
         # Letting go of a source changes the correlations too, and no pilot has measured them.
         return Nuts(inits, warmup=600, draws=_DRAWS, step_size=0.3, adapt_delta=0.92, metric="dense_e")

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from stanward_core.arrays import Floats, Ints
 from stanward_core.errors import InferenceError
-from stanward_core.families.viral_kinetics.conditioning import Person, resample
+from stanward_core.families.viral_kinetics.conditioning import Person
 from stanward_core.families.viral_kinetics.curves import Cohort, Swabs
 from stanward_core.families.viral_kinetics.noise import DRAWS, noise
 from stanward_core.families.viral_kinetics.people import by_patient
@@ -17,21 +17,25 @@ from stanward_core.families.viral_kinetics.sampling import sample
 from stanward_core.families.viral_kinetics.stored import Stored
 from stanward_core.family import Check, Pointwise
 from stanward_core.inference.engine import Engine
+from stanward_core.inference.weights import resample
 from stanward_core.options import Sampler
 
 _REPLICATES = 256
+_LARGE_COHORT = 200
+"""With so many people, leaving one out hardly moves the posterior, and a quarter of the draws will do."""
 
 
 def by_person(stored: Stored, problem: Callable[[], Problem]) -> Pointwise:
     """How well the fit foresees all the swabs of someone whom it has not seen."""
     cohort = stored.cohort
+    every = 4 if len(cohort) >= _LARGE_COHORT else 1
 
     def marginals(fitted: Stored, people: Ints) -> Floats:
         priors = (fitted.prior(cohort.covariates[person]) for person in people)
         # A seed for each person keeps their small errors from adding up.
         return np.column_stack(
             [
-                Person(cohort.of(i), prior).log_marginal(prior, i % 16)
+                Person(cohort.of(i), prior).log_marginal(prior, i % 16, every)
                 for i, prior in zip(people, priors, strict=True)
             ]
         )

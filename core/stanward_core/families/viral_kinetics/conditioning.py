@@ -10,9 +10,8 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import logsumexp
 
-from stanward_core.arrays import Floats, Ints
+from stanward_core.arrays import Floats
 from stanward_core.errors import InferenceError
 from stanward_core.families.viral_kinetics.curves import (
     LARGEST_LOG,
@@ -26,6 +25,7 @@ from stanward_core.families.viral_kinetics.curves import (
 )
 from stanward_core.families.viral_kinetics.noise import DRAWS, Noise, noise
 from stanward_core.families.viral_kinetics.proposal import Proposal, timing_unit
+from stanward_core.inference.weights import log_sum_exp
 
 ENOUGH = 2000
 TOO_FEW = 200
@@ -63,11 +63,6 @@ class Particles:
     def curves(self) -> Curves:
         log_rise, log_decline, _, onset, peak, _ = self.values
         return Curves(onset, np.exp(log_rise), peak, np.exp(log_decline), self.lod)
-
-
-def resample(weight: Floats, size: int) -> Ints:
-    total = weight.cumsum()
-    return np.searchsorted(total, (np.arange(size) + 0.5) * total[-1] / size)
 
 
 class Person:
@@ -113,12 +108,14 @@ class Person:
     def batches(self, prior: PersonPrior, seed: int, numbers: range, offset: Floats | float = 0) -> Particles:
         return Particles.join([self._sample(prior, noise(seed, number), offset) for number in numbers])
 
-    def log_marginal(self, prior: PersonPrior, seed: int) -> Floats:
-        """The log density of the swabs under each population draw."""
+    def log_marginal(self, prior: PersonPrior, seed: int, every: int = 1) -> Floats:
+        """The log density of the swabs under each population draw, or under one in `every`."""
         level = self.condition(prior, seed).log_weight
-        shape = logsumexp(self._sample(prior, noise(seed, 0, 64).for_every_draw()).log_weight, axis=0)
+        shape = log_sum_exp(
+            self._sample(prior[::every], noise(seed, 0, 64).for_every_draw()).log_weight, axis=0
+        )
         # A few particles that all draws share get the draws' ratios right, and the many set the level.
-        return shape - logsumexp(shape) + np.log(len(shape)) + logsumexp(level) - np.log(len(level))
+        return shape - log_sum_exp(shape) + np.log(len(shape)) + log_sum_exp(level) - np.log(len(level))
 
     def _sample(self, prior: PersonPrior, noise: Noise, offset: Floats | float = 0) -> Particles:
         particles = self.propose(prior, noise)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from stanward_core.arrays import Floats, Ints
-from stanward_core.families.viral_kinetics.conditioning import resample
 from stanward_core.families.viral_kinetics.modes import find_modes
 from stanward_core.families.viral_kinetics.pilot import Pilot
+from stanward_core.inference.weights import resample
 
 _VARIABLES = ("rise_z", "decline_z", "timing_z", "depth_z")
 _KEPT = 512

@@ -9,13 +9,14 @@ import numpy as np
 from stanward_core.arrays import Flags, Floats, Ints
 from stanward_core.covariates import apply_covariates
 from stanward_core.errors import InferenceError
-from stanward_core.families.viral_kinetics.conditioning import ENOUGH, Person, resample
+from stanward_core.families.viral_kinetics.conditioning import ENOUGH, Person
 from stanward_core.families.viral_kinetics.curves import Assay, Cohort, Curves, Swabs
 from stanward_core.families.viral_kinetics.noise import DRAWS, noise, swab_noise
 from stanward_core.families.viral_kinetics.reading import Reading, refuse_far_from_onset
 from stanward_core.families.viral_kinetics.stored import Stored
 from stanward_core.families.viral_kinetics.study import centres, first_rows
 from stanward_core.family import StudyData
+from stanward_core.inference.weights import resample
 from stanward_core.options import Scenario
 from stanward_core.results import Change
 from stanward_core.visits.fitted import places_in_fit

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from stanward_core.arrays import Floats
-from stanward_core.families.viral_kinetics.conditioning import Particles, Person, resample
+from stanward_core.families.viral_kinetics.conditioning import Particles, Person
 from stanward_core.families.viral_kinetics.curves import Assay, Cohort, PersonPrior, Swabs
 from stanward_core.families.viral_kinetics.parameters import EFFECT_SDS, MEANS, SDS, Layout
+from stanward_core.inference.weights import resample
 
 _START = {
     "false_negative_rate": 0.07,
