@@ -1,33 +1,42 @@
 """Progression beside its peers, on the same rows and model, in effective samples per CPU-second.
 
-    python -m benchmarks.progression [CASE ...] [--peers brms rstanarm nutpie] [--patients N ...] [--file CSV]
+    python -m benchmarks.progression ALS.csv [CASE ...] [--peers brms rstanarm nutpie]
 
-The cases are plain, horseshoe and cosine. A peer takes minutes on 500 patients, and brms far longer on the
-horseshoe. `--peers` alone runs none.
-Compiling is left out on both sides. `--file` takes an ALS table, and uses its rows marked `train`.
+It uses the file's rows marked `train`. The cases are plain, horseshoe and cosine, and only brms runs the last
+two. Compiling is left out on both sides.
 """
 
 import argparse
 import json
-import os
 import re
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from benchmarks.contest import CHAINS, Budget, Run, standings
 from benchmarks.nutpie_peer import sample_with_nutpie
 from benchmarks.peers import rscript
-from benchmarks.report import print_table, rate
-from stanward import Client
-from stanward.stack.local import temporary_stack
+from benchmarks.report import print_table
+from stanward_core import operations
 from stanward_core.families.progression.simulate import simulate_trial
+from stanward_core.family import StudyData
 from stanward_core.inference.diagnostics import Posterior
+from stanward_core.requests import FitRequest
+from stanward_core.tables import table_from_frame
+from stanward_workers.cmdstan import CmdStan
 
 R_SCRIPT = Path(__file__).with_name("progression_peers.R")
+PEERS = ("brms", "rstanarm", "nutpie")
+EFFECT_NAMES = {
+    "sd_patient__Intercept": "level_sd",
+    "sd_patient__years": "slope_sd",
+    "cor_patient__Intercept__years": "correlation",
+}
 NOISE = [f"noise_{number}" for number in range(1, 18)]
 CANDIDATES = ["limb", "onset", "years_old", *NOISE]
 MODEL = {
@@ -92,17 +101,15 @@ def prepared(rows):
     ), end
 
 
-def run_stanward(client, dataset, model):
-    started = time.perf_counter()
-    fit = client.fit(dataset, model, seed=1)
-    return {
-        "seconds": time.perf_counter() - started,
-        "cpu_seconds": fit.diagnostics["cpu_seconds"],
-        "parameters": fit.table("parameters"),
-    }
+def run_stanward(label, rows, model):
+    engine, started = CmdStan(), time.perf_counter()
+    request = FitRequest(data={"dataset": "given"}, model=model, sampler={"seed": 1})
+    _, result = operations.run_fit(request, StudyData(table_from_frame(rows)), engine)
+    seconds, diagnostics = time.perf_counter() - started, result.diagnostics
+    return Run(label, CHAINS, diagnostics.cpu_seconds, result.tables["parameters"], seconds)
 
 
-def run_peer(peer, case, rows, options):
+def run_peer(peer, case, rows, iterations, chains):
     with tempfile.TemporaryDirectory() as folder:
         rows.write_csv(data := f"{folder}/rows.csv")
         job = {
@@ -110,93 +117,67 @@ def run_peer(peer, case, rows, options):
             "data": data,
             "formula": case.formula,
             "prior": case.prior,
-            "chains": options.chains,
-            "iterations": options.iterations,
-            "cores": options.cores,
+            "chains": chains,
+            "iterations": iterations,
         }
         Path(folder, "job.json").write_text(json.dumps(job))
         ran = json.loads(rscript("brms", R_SCRIPT, f"{folder}/job.json").splitlines()[-1])
-    return run_nutpie(ran) if peer == "nutpie" else ran | {"parameters": pl.DataFrame(ran["parameters"])}
+    if peer == "nutpie":
+        return run_nutpie(ran, chains)
+    parameters = pl.DataFrame(ran["parameters"]).rename({"variable": "name"})
+    return Run(peer, chains, ran["cpu_seconds"], with_our_names(parameters), ran["seconds"])
 
 
-def run_nutpie(generated):
-    """It has its own default length. The correlation's Cholesky entry stands for the correlation."""
-    draws, cpu_seconds, _ = sample_with_nutpie(generated["program"], generated["data"])
+def run_nutpie(generated, chains):
+    """It has its own default length. The correlation's Cholesky entry is the correlation."""
+    draws, cpu_seconds, _ = sample_with_nutpie(generated["program"], generated["data"], chains=chains)
     names = {f"b.{number}": name for number, name in enumerate(generated["coefficients"], start=1)}
-    names |= {name: name for name in ("sigma", "sd_1.1", "sd_1.2", "L_1.2.1")} | {"Intercept": "centred"}
+    names |= {"sd_1.1": "level_sd", "sd_1.2": "slope_sd", "L_1.2.1": "correlation"}
+    names |= {"sigma": "sigma", "Intercept": "centred intercept"}
     table = Posterior({name: draws[own] for own, name in names.items()}).table()
-    return {"seconds": None, "cpu_seconds": cpu_seconds, "parameters": table.rename({"name": "variable"})}
+    return Run("nutpie", chains, cpu_seconds, with_our_names(table))
 
 
-def disagreement(ours, theirs):
-    """The largest difference between the means of the coefficients and sigma, in our posterior SDs."""
+def with_our_names(parameters):
+    def ours(name):
+        plain = re.sub(r"\byears\b", "time", re.sub(r"^b_|[()]", "", name).lower())
+        parts = re.sub(r"^cos_(\d)$", r"cosine[\1]", plain).split(":")
+        return EFFECT_NAMES.get(name, ":".join(sorted(parts, key=lambda part: part == "time")))
 
-    def key(name):
-        name = re.sub(r"^b_|[()]", "", name).lower().replace("cos_", "cosine[").rstrip("]")
-        return frozenset("time" if part == "years" else part for part in name.split(":"))
-
-    means = {key(name): mean for name, mean in theirs.select("variable", "mean").rows()}
-    own = ours.select("name", "mean", "sd").rows()
-    return max(abs(mean - means[key(name)]) / sd for name, mean, sd in own if key(name) in means)
+    return parameters.with_columns(name=pl.Series([ours(name) for name in parameters["name"]]))
 
 
-def row(label, ran):
-    ess = ran["parameters"]["ess_bulk"].min()
-    return {
-        "program": label,
-        "seconds": ran["seconds"],
-        "CPU seconds": ran["cpu_seconds"],
-        "max R-hat": f"{ran['parameters']['rhat'].max():.3f}",
-        "min ESS": ess,
-        "ESS per CPU-second": rate(ess, ran["cpu_seconds"]),
-    }
-
-
-def compare(client, name, rows, options):
+def compare(rows, budget, name="plain", peers=PEERS, iterations=2000):
     rows, end = prepared(rows)
-    case, dataset = cases(end)[name], client.upload(rows)
-    ours = run_stanward(client, dataset, case.model)
-    table = [row("Stanward", ours)]
-    if name == "plain":
-        table.append(
-            row("Stanward with drift", run_stanward(client, dataset, case.model | {"serial": "brownian"}))
-        )
-    own = list(table)
-    for peer in options.peers:
-        if peer != "brms" and name != "plain":
-            continue
-        theirs = run_peer(peer, case, rows, options)
-        line = row(peer if peer == "nutpie" else f"{peer}, {options.chains} x {options.iterations}", theirs)
-        for each in own:
-            each[f"rate against {peer}"] = each["ESS per CPU-second"] / line["ESS per CPU-second"]
-            if peer == "brms":
-                each["brms's seconds over these"] = line["seconds"] / each["seconds"]
-        table.append(line | {"means differ by (SDs)": disagreement(ours["parameters"], theirs["parameters"])})
-    print(f"{name}: {rows['patient'].n_unique():,} patients, {rows.height:,} visits\n")
-    print_table(table)
+    case = cases(end)[name]
+    run_stanward("warm-up", rows.head(100), MODEL)
+    ours = run_stanward("Stanward", rows, case.model)
+    drift = (
+        [run_stanward("Stanward with drift", rows, MODEL | {"serial": "brownian"})] if name == "plain" else []
+    )
+    peers = {
+        peer: partial(run_peer, peer, case, rows, iterations)
+        for peer in peers
+        if name == "plain" or peer == "brms"
+    }
+    return standings(ours, peers, rows["patient"].n_unique(), budget, drift)
+
+
+def simulate_and_compare(patients, seed, budget):
+    return compare(simulate_trial(patients, seed), budget)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("file", type=Path)
     parser.add_argument("cases", nargs="*", default=["plain"])
-    parser.add_argument("--peers", nargs="*", default=["brms"], choices=["brms", "rstanarm", "nutpie"])
-    parser.add_argument("--patients", nargs="+", type=int, default=[500])
-    parser.add_argument("--file", type=Path)
-    parser.add_argument("--chains", type=int, default=4, help="the peers' chains")
+    parser.add_argument("--peers", nargs="*", default=["brms"], choices=PEERS)
     parser.add_argument("--iterations", type=int, default=2000, help="the peers', half of them warm-up")
-    parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)), help="the peers'")
     options = parser.parse_args()
-    if options.file:
-        table = pl.read_csv(options.file, schema_overrides={"patient": pl.String}, infer_schema_length=None)
-        studies = [table.filter(pl.col("split") == "train")]
-    else:
-        studies = [simulate_trial(patients, seed=patients) for patients in options.patients]
-    with temporary_stack() as stack:
-        client = Client(stack.url, stack.key, progress=False)
-        client.fit(prepared(simulate_trial(20, seed=1))[0], MODEL, seed=1)  # Compiles, and warms the worker.
-        for rows in studies:
-            for name in options.cases:
-                compare(client, name, rows, options)
+    table = pl.read_csv(options.file, schema_overrides={"patient": pl.String}, infer_schema_length=None)
+    for name in options.cases:
+        rows = table.filter(pl.col("split") == "train")
+        print_table(compare(rows, Budget(np.inf), name, options.peers, options.iterations))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 job <- jsonlite::fromJSON(commandArgs(trailingOnly = TRUE))
 rows <- read.csv(job$data, colClasses = c(patient = "character"))
 formula <- as.formula(job$formula)
-settings <- list(chains = job$chains, iter = job$iterations, cores = job$cores, seed = 1, refresh = 0)
+settings <- list(chains = job$chains, iter = job$iterations, cores = parallel::detectCores(), seed = 1, refresh = 0)
 
 if (job$peer == "rstanarm") {
   suppressMessages(library(rstanarm))

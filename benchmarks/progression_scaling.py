@@ -64,7 +64,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--patients", nargs="+", type=int, default=[500, 5000])
     parser.add_argument("--serial", default="brownian")
-    parser.add_argument("--method", default="nuts")
+    parser.add_argument("--method")
     options = parser.parse_args()
     table, fits = [], {}
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:

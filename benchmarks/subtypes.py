@@ -87,9 +87,17 @@ def compare_modes(name, frame, starts):
             "x Stanward's mode": seconds / ours,
             "x Stanward's whole fit": seconds / whole,
             "log-likelihood": f"{log_likelihood:.3f}",
+            "agrees": abs(log_likelihood - found["Stanward"][1]) < 0.01,
         }
         for program, (seconds, log_likelihood) in found.items()
     ]
+
+
+def simulate_and_compare(patients, seed, budget):
+    """These peers take seconds, so the budget leaves none out."""
+    frame = organ_study(np.random.default_rng(seed), patients).select(ORGANS)
+    with threadpool_limits(1):
+        return compare_modes(f"{patients:,} rows, 8 items", frame, starts=10)
 
 
 class TimedSampler(CmdStan):

@@ -1,21 +1,23 @@
 """Effective samples per CPU-second of a Ct fit, beside a plainly written Stan program.
 
-python -m benchmarks.viral_kinetics [FILE.csv]     Stanward, then the plain program in CmdStan and in nutpie
-python -m benchmarks.viral_kinetics --sizes 100 1000     Stanward alone, on simulated cohorts
+    python -m benchmarks.viral_kinetics FILE.csv
 
-The file has columns person, day and ct, with 40 for a negative. The default is 92 simulated people.
+The file has columns person, day and ct, with 40 for a negative.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from benchmarks.contest import Budget, Run, standings
 from benchmarks.nutpie_peer import sample_with_nutpie
-from benchmarks.report import print_table, rate
+from benchmarks.report import print_table
+from stanward_core import limits
 from stanward_core.families.viral_kinetics.simulate import PUBLISHED
-from stanward_core.inference.diagnostics import mixing_table
+from stanward_core.inference.diagnostics import Posterior
 from stanward_core.inference.engine import Nuts
 from stanward_workers.cmdstan import CmdStan
 from validation.viral_studies import by_name, fit, infected
@@ -51,55 +53,33 @@ def run_cmdstan(data, start, chains=4, draws=1000):
     return drawn.variables, engine.cpu_seconds() - began, drawn.divergences
 
 
-def as_run(fitted):
-    return fitted.population, fitted.diagnostics.cpu_seconds, fitted.diagnostics.divergences
-
-
-def measure(draws, seconds, divergences):
-    mixing = mixing_table({name: draws[name] for name in NAMES})
-    ess = mixing["ess_bulk"].min()
-    return {
-        "CPU seconds": seconds,
-        "least ESS": ess,
-        "largest R-hat": f"{mixing['rhat'].max():.3f}",
-        "divergences": divergences,
-        "ESS per CPU-second": rate(ess, seconds),
-    }
-
-
-def compare(rows):
+def compare(rows, budget):
     fitted, result = fit(rows)
     data, start = plain_data(rows), plain_start(result)
-    runs = {
-        "Stanward": as_run(fitted),
-        "plain program, CmdStan": run_cmdstan(data, start),
-        "plain program, nutpie": sample_with_nutpie(PLAIN.read_text(), data, start),
+
+    def as_run(program, draws, seconds):
+        table = Posterior({name: draws[name] for name in NAMES}).table()
+        return Run(program, len(draws["sigma"]), seconds, table)
+
+    def run_plain(program, sample, chains):
+        return as_run(program, *sample(data, start, chains)[:2])
+
+    samplers = {
+        "plain, CmdStan": run_cmdstan,
+        "plain, nutpie": partial(sample_with_nutpie, PLAIN.read_text()),
     }
-    ours, table = runs["Stanward"][0], []
-    for sampler, (draws, *cost) in runs.items():
-        row = measure(draws, *cost)
-        gaps = [abs(np.median(draws[name]) - np.median(ours[name])) / ours[name].std() for name in NAMES]
-        lead = (table[0] if table else row)["ESS per CPU-second"] / row["ESS per CPU-second"]
-        table.append({"sampler": sampler, **row, "Stanward's lead": lead, "largest gap in SDs": max(gaps)})
-    print_table(table)
-    print_table(
-        [{"median": name} | {each: np.median(run[0][name]) for each, run in runs.items()} for name in NAMES]
-    )
+    peers = {program: partial(run_plain, program, sample) for program, sample in samplers.items()}
+    ours = as_run("Stanward", fitted.population, fitted.diagnostics.cpu_seconds)
+    return standings(ours, peers, fitted.patients, budget)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("file", nargs="?")
-    parser.add_argument("--sizes", type=int, nargs="+")
-    options = parser.parse_args()
-    rng = np.random.default_rng(2024)
-    if options.sizes:
-        print_table(
-            [{"people": size, **measure(*as_run(fit(infected(rng, size))[0]))} for size in options.sizes]
-        )
-    else:
-        compare(pl.read_csv(options.file) if options.file else infected(rng, 92))
+def simulate_and_compare(patients, seed, budget):
+    if patients > limits.PEOPLE_WITH_SWABS:
+        return [{"patients": patients, "program": "Stanward", "chains": "above the limit"}]
+    return compare(infected(np.random.default_rng(seed), patients), budget)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("file")
+    print_table(compare(pl.read_csv(parser.parse_args().file), Budget(np.inf)))

@@ -23,7 +23,7 @@ HERE = Path(__file__).parent
 _RULE = "%.so: %.hpp\n\t$(LINK.cpp) -w -fPIC -shared -include $< $*.cpp $(LDLIBS) -o $@\n"
 
 
-def sample_with_nutpie(source, data, start=None):
+def sample_with_nutpie(source, data, start=None, chains=4):
     """Each parameter's draws as (chain, draw) by names such as `b.1`; CPU seconds; divergences."""
     library, prefix = _compile(source), find_toolchain(Settings()).prefix
     # The compiler's C++ library may be newer than the system's, which NumPy would load first.
@@ -32,7 +32,9 @@ def sample_with_nutpie(source, data, start=None):
         write_stan_json(f"{folder}/data.json", data)
         if start:
             write_stan_json(f"{folder}/start.json", start)
-        subprocess.run([python_peer(), HERE / "run.py", library, folder], env=environment, check=True)
+        subprocess.run(
+            [python_peer(), HERE / "run.py", library, folder, str(chains)], env=environment, check=True
+        )
         saved = dict(np.load(f"{folder}/draws.npz"))
     draws = dict(zip(saved["names"].tolist(), np.moveaxis(saved["draws"], -1, 0), strict=True))
     return draws, float(saved["seconds"]), int(saved["divergences"])

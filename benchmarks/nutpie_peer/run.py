@@ -47,7 +47,7 @@ model = from_pyfunc(
     make_initial_point_fn=start,
 )
 began = time.process_time()
-trace = nutpie.sample(model, chains=4, cores=1, seed=1, progress_bar=False, save_warmup=False)
+trace = nutpie.sample(model, chains=int(sys.argv[3]), cores=1, seed=1, progress_bar=False, save_warmup=False)
 np.savez(
     folder / "draws.npz",
     seconds=time.process_time() - began,

@@ -35,19 +35,21 @@ def programs() -> list[str]:
 
 def executable(program: str, settings: Settings, on_wait: Callable[[], None] = lambda: None) -> Path:
     """The compiled form of a program, given by its name or by the path of a .stan file."""
-    path = Path(program) if program.endswith(".stan") else SOURCES / f"{program}.stan"
-    toolchain = find_toolchain(settings)
-    source = _with_includes(path)
+    name, source, toolchain = Path(program).stem, source_of(program), find_toolchain(settings)
     key = hashlib.sha256(repr((source, toolchain, toolchain.version, MAKE_FLAGS)).encode()).hexdigest()
-    target = settings.cache / "models" / f"{path.stem}-{key[:16]}"
+    target = settings.cache / "models" / f"{name}-{key[:16]}"
     while not target.exists():
         on_wait()
         target.parent.mkdir(parents=True, exist_ok=True)
         # One lock for all programs: they share CmdStan's main program, and each takes about 2 GB.
         with suppress(Timeout), FileLock(target.parent / "compile.lock", timeout=1):
             if not target.exists():
-                _compile(path.stem, source, toolchain, target)
+                _compile(name, source, toolchain, target)
     return target
+
+
+def source_of(program: str) -> str:
+    return _with_includes(Path(program) if program.endswith(".stan") else SOURCES / f"{program}.stan")
 
 
 def _with_includes(path: Path) -> str:

@@ -167,14 +167,20 @@ def test_each_patient_may_have_their_own_cosine_window(engine):
         predict(fitted, [{"patient": "A"}], times=[100])
 
 
-def test_laplace_agrees_with_nuts_on_a_large_study_and_gives_way_on_a_small_one(engine):
-    rows = simulate_trial(600, seed=7)
-    exact, approximate = (fit(engine, rows, QUICK, method=method)[0] for method in ("nuts", "laplace"))
-    assert approximate.diagnostics.method == "laplace"
+@pytest.mark.parametrize(("asked", "used"), [("laplace", "laplace"), (None, "metropolis")])
+def test_quicker_methods_agree_with_nuts_on_a_large_study_and_give_way_on_a_small_one(engine, asked, used):
+    rows = simulate_trial(900, seed=7)
+    exact, approximate = (fit(engine, rows, QUICK, method=method)[0] for method in ("nuts", asked))
+    assert (exact.diagnostics.method, approximate.diagnostics.method) == ("nuts", used)
     for name, draws in exact.population.items():
         assert approximate.population[name].mean() == pytest.approx(draws.mean(), abs=0.1 * draws.std())
         assert approximate.population[name].std() == pytest.approx(draws.std(), rel=0.1)
-    assert fit(engine, simulate_trial(5, seed=7), PLAIN, method="laplace")[0].diagnostics.method == "nuts"
+    assert fit(engine, simulate_trial(5, seed=7), PLAIN, method=asked)[0].diagnostics.method == "nuts"
+
+
+def test_a_large_study_whose_posterior_is_skewed_gets_nuts(engine):
+    rows = simulate_trial(400, seed=7, truth=Truth(slope_sd=1e-6))
+    assert fit(engine, rows, QUICK)[0].diagnostics.method == "nuts"
 
 
 @pytest.mark.parametrize(
