@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from stanward_core import limits
 from stanward_core.arrays import Ints
 from stanward_core.errors import InputError, LimitError
 from stanward_core.families.subtypes.patterns import MISSING, Codes
+from stanward_core.schema import Name
 from stanward_core.tables import Table, category_key
 from stanward_core.tables.cells import MISSING_NUMBER
 
@@ -23,7 +25,7 @@ _NO_YES = (
 _TRUTH = {word: value for pair in _NO_YES for value, word in enumerate(pair)}
 _OPPOSITE = {pair[value]: pair[1 - value] for pair in _NO_YES for value in (0, 1)}
 _BLANKS = MISSING_NUMBER - {"none"}  # "None" may head a count.
-_LONGEST_CATEGORY = 300
+_NAMES = TypeAdapter(set[Name])
 
 
 def read_item(
@@ -48,8 +50,10 @@ def read_item(
             "An item is a finding or an answer; group a measurement into ranges first.",
             column=column,
         )
-    if any(len(label) > _LONGEST_CATEGORY or "\x00" in label for label in found):
-        raise InputError(f"A category of {column!r} is too long, or is not text.", column=column)
+    try:
+        _NAMES.validate_python(found)
+    except ValidationError:
+        raise InputError(f"A category of {column!r} is too long, or is not text.", column=column) from None
     categories = in_order(list(found))
     if is_yes_or_no(categories):
         categories = [min(each for each in found if _truth(each) == value) for value in (0, 1)]

@@ -11,11 +11,10 @@ from stanward_core.errors import InputError
 from stanward_core.families.subtypes import checks, evaluate, parameters, predict, simulate
 from stanward_core.families.subtypes.fitting import plan_fit, run_plan
 from stanward_core.families.subtypes.parameters import SubtypesFit
-from stanward_core.families.subtypes.plots import PLOTS
 from stanward_core.families.subtypes.schema import SubtypesDesign, SubtypesModel
 from stanward_core.families.subtypes.source import Source, card_source, published_source
 from stanward_core.families.subtypes.study import read_new_patients
-from stanward_core.family import Check, Example, Family, Pointwise, StudyData
+from stanward_core.family import Check, Example, Family, Pointwise, StudyData, plots_from
 from stanward_core.inference.engine import Engine
 from stanward_core.options import EvaluationOptions, PredictionOptions, Sampler
 from stanward_core.results import Result
@@ -27,7 +26,9 @@ class Subtypes(Family[SubtypesModel, SubtypesDesign]):
     model_type = SubtypesModel
     design_type = SubtypesDesign
     methods = ("nuts", "map")
-    plots = PLOTS
+    plots = plots_from(
+        f"{__package__}.plots", "profiles", "heatmaps", "membership", "new_membership", "selection"
+    )
     tables: ClassVar[Mapping[str, str]] = {
         "classes": "Each class's share of the patients.",
         "items": "The probability of each answer within each class.",

@@ -1,17 +1,12 @@
-"""The figures of a fit and of a prediction. matplotlib is imported only when one is drawn."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""The figures of a fit and of a prediction."""
 
 import numpy as np
 import polars as pl
+from matplotlib.figure import Figure
 
 from stanward_core.families.subtypes.schema import SubtypesDesign, SubtypesModel
-from stanward_core.family import Plot, PlotSource
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from stanward_core.family import PlotSource
+from stanward_core.plots import style
 
 Job = PlotSource[SubtypesModel, SubtypesDesign]
 _MOST_ANSWERS = 60
@@ -22,8 +17,6 @@ _HATCHES = ("", "//", "..")
 
 
 def profiles(job: Job) -> Figure:
-    from stanward_core.plots import style
-
     items, names, note = _shown(job, job.table("items"))
     classes = _class_names(job)
     height = 1.6 + len(names) * max(0.3, 0.11 * len(classes))
@@ -49,8 +42,6 @@ def profiles(job: Job) -> Figure:
 
 
 def heatmaps(job: Job) -> Figure:
-    from stanward_core.plots import style
-
     items, names, note = _shown(job, job.table("items"))
     studies = {"This study": items}
     if job.fit.model.source or job.fit.model.prior_card:
@@ -92,8 +83,6 @@ def new_membership(job: Job) -> Figure:
 
 
 def selection(job: Job) -> Figure:
-    from stanward_core.plots import style
-
     table = job.table("selection")
     figure, [[axes]] = style.figure()
     axes.plot(table["classes"], table["bic"], "o-", label="BIC")
@@ -116,8 +105,6 @@ def selection(job: Job) -> Figure:
 
 def _membership(job: Job, table: pl.DataFrame) -> Figure:
     """A bar for each of a few patients, or a slice for each of many."""
-    from stanward_core.plots import style
-
     total, chances = table.height, pl.col("^probability_.*$")
     if job.patients:
         asked = style.pick_patients(table["patient"].to_list(), job.patients, _MOST_NAMED_PATIENTS)
@@ -173,8 +160,3 @@ def _class_names(job: Job) -> list[str]:
         f"Class {number} ({share:.0%})"
         for number, share in job.table("classes").select("class", "share").rows()
     ]
-
-
-PLOTS: dict[str, Plot] = {
-    plot.__name__: plot for plot in (profiles, heatmaps, membership, new_membership, selection)
-}
