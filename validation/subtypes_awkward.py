@@ -37,7 +37,12 @@ def outcome(engine, patients, shares, count, values, classes):
         fit, result = fit_frame(rows, engine, items, classes=classes)
     except InputError as error:
         return {"says": f"Refused. {error.detail}"}
-    found = {"converged": fit.diagnostics.converged, "CPU seconds": fit.diagnostics.cpu_seconds}
+    diagnostics = fit.diagnostics
+    found = {
+        "converged": diagnostics.converged,
+        "by": diagnostics.method,
+        "CPU seconds": diagnostics.cpu_seconds,
+    }
     if classes == len(shares):
         truth = truth[:, [items.index(item.name) for item in fit.design.items]]
         order = order_like(truth, of_present(result), np.zeros(classes))

@@ -45,7 +45,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--method", choices=["nuts", "map"], default="nuts")
+    parser.add_argument("--method", choices=["nuts", "map"])
     options = parser.parse_args()
     table = []
     with temporary_stack() as stack, stack.client() as api:

@@ -1,6 +1,7 @@
-// Latent classes, on distinct response patterns. stanward_core.families.subtypes.posterior writes the data.
+// Latent classes, on distinct response patterns. stanward_core.families.subtypes.stan_data writes the data.
 functions {
   #include functions/borrowing.stan
+  #include functions/stretch.stan
 }
 data {
   int<lower=1> n_classes;
@@ -39,8 +40,9 @@ data {
   int<lower=1> n_parameters;
   vector[n_parameters] centre;
   matrix[n_parameters, n_parameters] root;
-  vector<lower=0>[n_parameters] stretch;
-  real<lower=0> knee;
+  int<lower=0> n_stretched;
+  array[n_stretched] int stretched_index;
+  real<lower=1> stretch;
 }
 transformed data {
   // The parameters are each class's log-odds, then each later class's coefficients. These constant
@@ -51,7 +53,7 @@ transformed data {
   matrix[n_features, n_free] log_odds_slots = slots[ : , 1 : n_free];
   matrix[n_features, n_items] total_slots = slots[ : , n_free + 1 : n_free + n_blocks] * in_block;
   matrix[n_features, n_terms] coefficient_slots = slots[ : , n_features - n_terms : n_features - 1];
-  matrix[n_features, n_classes] offset_slots = rep_matrix(slots[ : , n_features], n_classes);
+  vector[n_features] offset_slot = slots[ : , n_features];
   matrix[n_parameters, n_classes] in_class = rep_matrix(0, n_parameters, n_classes);
   matrix[n_free, n_parameters] is_log_odds = rep_matrix(0, n_free, n_parameters);
   matrix[n_terms, n_parameters] is_coefficient = rep_matrix(0, n_terms, n_parameters);
@@ -64,29 +66,46 @@ transformed data {
     is_coefficient[i % n_terms + 1, n_log_odds + i + 1] = 1;
   }
   vector[n_classes] add_classes = rep_vector(1, n_classes);
-  int stretched = max(stretch) > 0;
+  matrix[n_parameters, n_stretched] stretched_root = root[ : , stretched_index];
+
+  // The first class's part of the likelihood is linear in the weights, so it needs no pass over the patterns.
+  array[n_classes] vector[n_classes] pick;
+  for (k in 1 : n_classes) {
+    pick[k] = one_hot_vector(n_classes, k);
+  }
+  row_vector[n_features] feature_totals = counts' * features;
+  vector[n_patterns] first_odds = exp(features[ : , n_features]);
 }
 parameters {
   vector[n_parameters] standard;
 }
+transformed parameters {
+  vector[n_stretched] stretched;
+  if (n_stretched > 0) {
+    stretched = stretched_jacobian(standard[stretched_index], stretch);
+  }
+}
 model {
-  vector[n_parameters] x;
-  if (stretched) {
-    // Robust borrowing is a narrow peak on a broad base. Longer strides off the peak let chains cross.
-    vector[n_parameters] far = 1 - knee * inv(knee + square(standard));
-    x = centre + root * (standard .* (1 + stretch .* far));
-    target += sum(log1p(stretch .* far .* (3 - 2 * far)));
-  } else {
-    x = centre + root * standard;
+  vector[n_parameters] x = centre + root * standard;
+  if (n_stretched > 0) {
+    x += stretched_root * (stretched - standard[stretched_index]);
   }
   matrix[n_parameters, n_classes] by_class = diag_pre_multiply(x, in_class);
   matrix[n_free, n_classes] log_odds = is_log_odds * by_class;
   matrix[n_terms, n_classes] coefficients = is_coefficient * by_class;
   matrix[n_items, n_classes] log_total = log1p(in_item * exp(log_odds));
   matrix[n_features, n_classes] weights = log_odds_slots * log_odds + total_slots * log_total
-                                          + coefficient_slots * coefficients + offset_slots;
+                                          + coefficient_slots * coefficients;
 
-  target += dot_product(counts, log(exp(features * weights) * add_classes));
+  target += feature_totals * (weights * pick[1]);
+  if (n_classes > 1) {
+    // A product for each class, since Eigen's matrix product is slow on so few columns.
+    vector[n_patterns] odds = first_odds + exp(features * (weights * (pick[2] - pick[1]) + offset_slot));
+    for (k in 3 : n_classes) {
+      odds += exp(features * (weights * (pick[k] - pick[1]) + offset_slot));
+    }
+    target += dot_product(counts, log(odds));
+  }
   target += -dot_product(profile_counts, log(exp(profiles * coefficients) * add_classes));
 
   target += sum(prior_answers .* log_odds) - sum(prior_answered .* log_total);

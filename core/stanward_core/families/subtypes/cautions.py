@@ -3,21 +3,11 @@
 from stanward_core.results import Diagnostics, Result
 
 _NEARLY_EMPTY = 3
-_TORN = (
-    "Chains mix slowly when the data leave open whether the source is right. "
-    "More draws usually settle it: set sampler.draws to 20000."
-)
-_TOO_MANY_CLASSES = (
-    "Chains mix poorly when the data do not support this many classes. "
-    "Give classes as a list, such as [1, 2, 3], to choose by BIC."
-)
 
 
 def cautions(result: Result, diagnostics: Diagnostics, patients: float) -> list[str]:
     tables, statistics, found = result.tables, result.statistics, []
-    is_sampled, has_source = diagnostics.method == "nuts", "conflicts" in tables
-    if is_sampled and not diagnostics.converged:
-        found.append(_TORN if has_source else _TOO_MANY_CLASSES)
+    is_sampled, has_source = diagnostics.has_chains, "conflicts" in tables
     found += [
         f"Class {number} may have next to no patients, so the data say little about it."
         for number, lower in tables["classes"].select("class", "lower").rows()

@@ -10,7 +10,7 @@ from stanward_core.families.subtypes.density import PriorCounts
 from stanward_core.families.subtypes.mixture import TINY, Mixture, tally
 from stanward_core.families.subtypes.patterns import Patterns
 
-TOLERANCE = 1e-8
+TOLERANCE, ROUGH_TOLERANCE = 1e-8, 1e-5
 SAME_HEIGHT = 1e-3
 _CYCLES = 2000
 _STARTS = 50

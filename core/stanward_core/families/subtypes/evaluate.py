@@ -10,11 +10,14 @@ from scipy.special import logsumexp
 
 from stanward_core.arrays import Floats, Ints
 from stanward_core.errors import InferenceError
+from stanward_core.evaluation.loo import total_with_error
+from stanward_core.families.subtypes.approximation import approximate
 from stanward_core.families.subtypes.mixture import TINY, Mixture, classify, log_likelihoods
 from stanward_core.families.subtypes.parameters import SubtypesFit, to_mixture
 from stanward_core.families.subtypes.patterns import MISSING, Patterns
-from stanward_core.families.subtypes.posterior import Problem, approximate, sample
+from stanward_core.families.subtypes.posterior import sample
 from stanward_core.families.subtypes.prior import make_prior
+from stanward_core.families.subtypes.problem import Problem
 from stanward_core.families.subtypes.selection import maximise
 from stanward_core.families.subtypes.source import Source
 from stanward_core.families.subtypes.study import read_new_patients
@@ -56,7 +59,7 @@ def by_patient(fit: SubtypesFit, open_source: Callable[[], Source | None]) -> Po
         if is_mode:
             refit = approximate(problem, sampler, most_likely)
         else:
-            refit = sample(problem, sampler, engine, most_likely.best)
+            refit = sample(problem, sampler, engine, most_likely)
         if not refit.diagnostics.converged:
             raise InferenceError("The refit did not converge.")
         return of_patients(to_mixture(fit.design, refit.posterior.population), units)
@@ -76,7 +79,7 @@ def score(fit: SubtypesFit, data: StudyData) -> Result:
     draws = to_mixture(fit.design, fit.draws(_SCORE_DRAWS))
     elpd = np.concatenate([logsumexp(block.log_likelihood, axis=0) for block in classify(draws, patterns)])
     elpd -= np.log(len(draws))
-    mean = np.average(elpd, weights=patterns.counts)
+    total, error = total_with_error(elpd, patterns.counts)
 
     totals = _item_scores(to_mixture(fit.design, fit.draws(_ITEM_DRAWS)), patterns)
     answers = totals.pop("answers")
@@ -85,10 +88,10 @@ def score(fit: SubtypesFit, data: StudyData) -> Result:
     return Result(
         {"scores": pl.DataFrame([cohort.ids]).with_columns(elpd=elpd[cohort.pattern]), "item_scores": items},
         {
-            "elpd": float(elpd @ patterns.counts),
-            "elpd_se": float(np.sqrt((elpd - mean) ** 2 @ patterns.counts)),
-            "elpd_per_patient": float(mean),
-            **{name: float(total.sum() / answers.sum()) for name, total in totals.items()},
+            "elpd": total,
+            "elpd_se": error,
+            "elpd_per_patient": total / float(patterns.counts.sum()),
+            **{name: float(sums.sum() / answers.sum()) for name, sums in totals.items()},
         },
         cohort.report,
         warnings=cohort.warnings,

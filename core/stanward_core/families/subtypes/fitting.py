@@ -7,12 +7,14 @@ import polars as pl
 from stanward_core import limits
 from stanward_core.errors import InputError, LimitError
 from stanward_core.families.subtypes import summary
+from stanward_core.families.subtypes.approximation import approximate
 from stanward_core.families.subtypes.cautions import cautions
 from stanward_core.families.subtypes.identify import count_parameters, why_unidentified
 from stanward_core.families.subtypes.mixture import Mixture
 from stanward_core.families.subtypes.parameters import SubtypesFit, classifier, to_mixture, to_population
-from stanward_core.families.subtypes.posterior import Estimate, Problem, approximate, sample
+from stanward_core.families.subtypes.posterior import sample
 from stanward_core.families.subtypes.prior import make_prior
+from stanward_core.families.subtypes.problem import Estimate, Problem
 from stanward_core.families.subtypes.residuals import residual_table
 from stanward_core.families.subtypes.schema import SubtypesModel
 from stanward_core.families.subtypes.selection import Candidate, maximise, relative_entropy
@@ -45,7 +47,7 @@ def plan_fit(model: SubtypesModel, data: StudyData, sampler: Sampler, source: So
     counts = _class_counts(model, sampler, source)
     study = read_study(model, data, source)
     patterns, warnings = study.cohort.patterns, list(study.cohort.warnings)
-    if (most := count_parameters(patterns, counts[-1])) > limits.CLASS_PARAMETERS:
+    if (most := count_parameters(patterns.layout, counts[-1], patterns.terms)) > limits.CLASS_PARAMETERS:
         raise LimitError(
             f"The model has {most:,} parameters, above the limit of {limits.CLASS_PARAMETERS:,}.",
             pointer="/model/classes",
@@ -87,7 +89,7 @@ def run_plan(plan: Plan, sampler: Sampler, engine: Engine) -> tuple[SubtypesFit,
         estimate = approximate(problem, sampler, candidates[chosen].modes)
         design = design.model_copy(update={"mode": estimate.mode.to_vectors(design.layout)[0].tolist()})
     else:
-        estimate = sample(problem, sampler, engine, candidates[chosen].modes.best)
+        estimate = sample(problem, sampler, engine, candidates[chosen].modes)
     engine.progress("summarising")
     patterns = cohort.patterns
     fit = Fit(
@@ -129,7 +131,8 @@ def _result(
     patterns, transfer = cohort.patterns, plan.problems[design.classes].prior.transfer
     parameters = estimate.posterior.table(sampler.level, mixing=not plan.wants_mode)
     if plan.wants_mode:
-        parameters = summary.with_mode(parameters, to_population(design, mode, mode.shares(patterns)))
+        at_mode = to_population(design, mode, mode.shares(patterns))
+        parameters = summary.with_mode(parameters, at_mode).with_columns(sd=estimate.errors)
     selection = [each.statistics | {"chosen": count == design.classes} for count, each in candidates.items()]
     tables = {
         "classes": summary.class_table(design, parameters),
@@ -147,7 +150,6 @@ def _result(
         judged = mode if plan.wants_mode else _mean(draws)
         tables["source"] = source_table(transfer, design, labels)
         tables["conflicts"] = conflict_table(transfer, design, draws, labels, sampler.level)
-        result.statistics["borrowed"] = float(tables["conflicts"]["borrowed"].to_numpy().mean())
         result.statistics["entropy"] = relative_entropy(judged, patterns)
     tables["residuals"] = residual_table(design, judged, patterns)
     result.plots += ["heatmaps", "membership"] + ["selection"] * (len(candidates) > 1)

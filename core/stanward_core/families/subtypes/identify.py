@@ -11,8 +11,8 @@ _PATIENTS_PER_CLASS = 5
 _LARGEST_TABLE = 1024
 
 
-def count_parameters(patterns: Patterns, classes: int) -> int:
-    return classes * len(patterns.layout.free) + (classes - 1) * patterns.terms
+def count_parameters(layout: Layout, classes: int, terms: int = 1) -> int:
+    return classes * len(layout.free) + (classes - 1) * terms
 
 
 def why_unidentified(patterns: Patterns, classes: int) -> str | None:
@@ -20,7 +20,7 @@ def why_unidentified(patterns: Patterns, classes: int) -> str | None:
     if classes == 1:
         return None
     sizes = patterns.layout.sizes.tolist()
-    parameters = classes * (len(patterns.layout.free) + 1) - 1
+    parameters = count_parameters(patterns.layout, classes)
     if parameters > (free := math.prod(sizes) - 1):
         return (
             f"A model of {classes} classes cannot be identified: it has {parameters} parameters, "

@@ -1,6 +1,6 @@
 """The model's parameters and likelihood, for many sets of parameters at once: EM starts, or draws."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,11 @@ class Mixture:
 
     def __getitem__(self, sets: np.ndarray | slice) -> "Mixture":
         return Mixture(self.probabilities[sets], self.coefficients[sets])
+
+    @staticmethod
+    def joined(parts: Sequence["Mixture"]) -> "Mixture":
+        probabilities = np.concatenate([part.probabilities for part in parts])
+        return Mixture(probabilities, np.concatenate([part.coefficients for part in parts]))
 
     @property
     def classes(self) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from stanward_core import limits
 from stanward_core.arrays import Floats
 from stanward_core.errors import InputError
+from stanward_core.families.subtypes.identify import count_parameters
 from stanward_core.families.subtypes.mixture import TINY, Mixture
 from stanward_core.families.subtypes.schema import SubtypesDesign, SubtypesModel
 from stanward_core.fit import Fit
@@ -119,9 +120,7 @@ def restore(design: SubtypesDesign, given: Mapping[str, Floats]) -> dict[str, Fl
 
 
 def _check_design(design: SubtypesDesign) -> None:
-    count = design.classes * len(design.layout.free) + (design.classes - 1) * (
-        len(design.covariates.terms) + 1
-    )
+    count = count_parameters(design.layout, design.classes, 1 + len(design.covariates.terms))
     faults = {
         "too many parameters": count > limits.CLASS_PARAMETERS,
         "an item twice": len({name_key(item.name) for item in design.items}) < len(design.items),

@@ -1,151 +1,155 @@
-"""From the best mode to draws: by NUTS, or for `map` from a normal approximation."""
+"""From the modes to draws of the posterior."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from stanward_core.arrays import Floats, Ints
+from stanward_core.families.subtypes import gibbs
 from stanward_core.families.subtypes.density import laplace_root
-from stanward_core.families.subtypes.em import Modes, climb, find_modes
-from stanward_core.families.subtypes.labels import order_by_size, order_like, relabel
+from stanward_core.families.subtypes.em import ROUGH_TOLERANCE, Modes, find_modes
+from stanward_core.families.subtypes.labels import relabel
 from stanward_core.families.subtypes.mixture import Mixture
-from stanward_core.families.subtypes.parameters import to_population
 from stanward_core.families.subtypes.patterns import Patterns
-from stanward_core.families.subtypes.prior import SubtypesPrior
-from stanward_core.families.subtypes.schema import SubtypesDesign, SubtypesModel
+from stanward_core.families.subtypes.problem import Estimate, Problem
+from stanward_core.families.subtypes.rivals import weighty_modes
+from stanward_core.families.subtypes.selection import has_class_to_spare
 from stanward_core.families.subtypes.stan_data import Coordinates, stan_data
-from stanward_core.inference.diagnostics import Posterior
+from stanward_core.inference.diagnostics import Posterior, judge_chains
 from stanward_core.inference.engine import Draws, Engine, Nuts
-from stanward_core.inference.sampling import sample_until_converged
+from stanward_core.inference.sampling import first_converged, sample_until_converged
 from stanward_core.options import Sampler
 from stanward_core.results import Diagnostics
 
-_STARTS, _ROUGH_TOLERANCE = 20, 1e-5
-_STRETCH = 1.5
-_APPROXIMATE = (
-    "Standard errors and intervals come from a normal approximation that was not checked against the "
-    'posterior. It is rough for small classes and probabilities near 0 or 1; "method": "nuts" is exact.'
+_STARTS = 20
+_STRETCH = 2.0
+_GIBBS_RUNS_TO_MEET = 3
+_RIVAL_CLASSES = (
+    "Different ways to divide the patients into classes fit about equally well, and the chains stay at "
+    "different ones. The numbers blend them, so they are not to be relied on, and more draws will not help. "
+    "Try another number of classes: give a list, to choose by BIC."
+)
+_RIVAL_SOURCE = (
+    "The data fit about equally well with different parts of the source, and the chains stay at different "
+    "ones. The numbers blend them, so they are not to be relied on, and more draws seldom help. "
+    "Fit without the source, and compare the two studies' classes."
+)
+_TORN = (
+    "Chains mix slowly when the data leave open whether the source is right. "
+    "More draws usually settle it: set sampler.draws to 20000."
+)
+_TOO_MANY_CLASSES = (
+    "Chains mix poorly when the data do not support this many classes. "
+    "Give classes as a list, such as [1, 2, 3], to choose by BIC."
 )
 
 
-@dataclass(frozen=True)
-class Problem:
-    model: SubtypesModel
-    design: SubtypesDesign
-    patterns: Patterns
-    prior: SubtypesPrior
+class _ChainsApartError(Exception):
+    """Chains that started at different modes never met, which no longer run would mend."""
+
+    def __init__(self, posterior: Posterior, divergences: int, method: str) -> None:
+        self.posterior, self.diagnostics = posterior, judge_chains(posterior, divergences, method)
 
 
-@dataclass(frozen=True)
-class Estimate:
-    posterior: Posterior
-    diagnostics: Diagnostics
-    mode: Mixture
-
-
-def sample(problem: Problem, sampler: Sampler, engine: Engine, guess: Mixture) -> Estimate:
-    """`guess` is a start that is known to explain the data well."""
-    prior, patterns = problem.prior, problem.patterns
-    rng = np.random.default_rng(sampler.seed)
+def sample(problem: Problem, sampler: Sampler, engine: Engine, most_likely: Modes) -> Estimate:
+    """`most_likely` are the modes under a flat prior."""
+    patterns, rng = problem.patterns, np.random.default_rng(sampler.seed)
     seen = replace(patterns, counts=np.zeros(len(patterns))) if sampler.prior_only else patterns
-    modes = find_modes(seen, prior.counts, rng, _STARTS, _ROUGH_TOLERANCE, _first_start(problem, guess))
-    mode = _numbered(problem, modes.best)
-    coordinates = _coordinates(mode, seen, prior)
+    first = problem.first_start(most_likely.best)
+    modes = find_modes(seen, problem.prior.counts, rng, _STARTS, ROUGH_TOLERANCE, first)
+    starts = (
+        problem.numbered(modes.best) if sampler.prior_only else weighty_modes(problem, modes, most_likely)
+    )
+    if len(starts) > 1 and sampler.chains == 1:
+        sampler = sampler.model_copy(update={"chains": 2})
+    may_gibbs = sampler.is_open and problem.model.method is None and gibbs.is_possible(problem)
+    has_spare = not (problem.prior.transfer or sampler.prior_only) and has_class_to_spare(
+        patterns, most_likely.best, rng
+    )
+    try:
+        if may_gibbs and has_spare:
+            runs = _gibbs_runs(problem, starts, sampler, engine)
+            posterior, diagnostics = first_converged(runs, "gibbs", engine)
+            if diagnostics.converged:
+                return Estimate(posterior, diagnostics, starts[:1])
+        # A class to spare can hold NUTS in one place for a whole run, with no barrier.
+        may_part = len(starts) > 1 and not has_spare
+        posterior, diagnostics = _by_nuts(problem, seen, starts, may_part, sampler, engine)
+        advice = _TORN if problem.prior.transfer else _TOO_MANY_CLASSES
+    except _ChainsApartError as apart:
+        posterior, diagnostics = apart.posterior, apart.diagnostics
+        advice = _RIVAL_SOURCE if problem.prior.transfer else _RIVAL_CLASSES
+    if not (diagnostics.converged or sampler.prior_only):
+        diagnostics.warnings.append(advice)
+    return Estimate(posterior, diagnostics, starts[:1])
+
+
+def _gibbs_runs(
+    problem: Problem, starts: Mixture, sampler: Sampler, engine: Engine
+) -> Iterator[tuple[Posterior, int]]:
+    for run, draws in enumerate(gibbs.longer_runs(problem, starts, sampler, engine.progress), start=1):
+        posterior = _relabelled(problem, draws, starts[:1], sampler.chains)
+        if run >= _GIBBS_RUNS_TO_MEET and len(starts) > 1 and _are_apart(posterior):
+            raise _ChainsApartError(posterior, 0, "gibbs")
+        yield posterior, 0
+
+
+def _by_nuts(
+    problem: Problem, seen: Patterns, starts: Mixture, may_part: bool, sampler: Sampler, engine: Engine
+) -> tuple[Posterior, Diagnostics]:
+    mode, layout = starts[:1], seen.layout
+    coordinates = _coordinates(problem, mode, seen)
 
     def read(draws: Draws) -> Posterior:
         standard = draws.variables["standard"]
         vectors = coordinates.vectors(standard.reshape(-1, standard.shape[-1]))
-        mixture = Mixture.from_vectors(vectors, patterns.layout, mode.classes, patterns.terms)
-        if not sampler.prior_only:
-            mixture = _numbered(problem, relabel(mixture, mode, _groups(prior)))
-        return _posterior(problem, mixture, len(standard))
+        mixture = Mixture.from_vectors(vectors, layout, mode.classes, seen.terms)
+        if sampler.prior_only:
+            return problem.posterior(mixture, sampler.chains)
+        posterior = _relabelled(problem, mixture, mode, sampler.chains)
+        if may_part and _are_apart(posterior):
+            raise _ChainsApartError(posterior, draws.divergences, "nuts")
+        return posterior
 
+    inits = coordinates.standard(starts.to_vectors(layout))[np.arange(sampler.chains) % len(starts)]
+    if len(starts) == 1:
+        inits += np.random.default_rng(sampler.seed).uniform(-1, 1, inits.shape)
     defaults = Nuts(
-        inits=[{"standard": rng.uniform(-1, 1, len(coordinates.centre))} for _ in range(sampler.chains)],
+        inits=[{"standard": each} for each in inits],
         warmup=250,
         adapt_delta=0.9,
         max_treedepth=6,
         step_size=0.4,
         windows=(25, 175, 50),
     )
-    if coordinates.stretch.any():
+    if coordinates.stretch > 1:
         # Moving between agreeing with a source and not takes many steps, rather than careful ones.
         defaults = replace(defaults, draws=2000, adapt_delta=0.8)
-    data = stan_data(seen, prior, mode, coordinates)
-    return Estimate(*sample_until_converged(engine, "subtypes", data, defaults, sampler, read), mode)
+    data = stan_data(seen, problem.prior, mode, coordinates)
+    return sample_until_converged(engine, "subtypes", data, defaults, sampler, read)
 
 
-def approximate(problem: Problem, sampler: Sampler, most_likely: Modes) -> Estimate:
-    """`most_likely` are the modes under a flat prior."""
-    model, patterns, rng = problem.model, problem.patterns, np.random.default_rng(sampler.seed)
-    counts, modes = problem.prior.counts.plus(-1), most_likely
-    if model.priors or problem.prior.transfer:
-        first = _first_start(problem, most_likely.best)
-        modes = find_modes(patterns, counts, rng, model.starts, model.tolerance, first)
-    mode = _numbered(problem, modes.best)
-
-    # A probability of 0 has no log-odds. Half a patient in every cell gives it some, and a spread.
-    smoothed = counts.plus(0.5)
-    centre = climb(mode, patterns, smoothed).best
-    root = laplace_root(centre, patterns, smoothed)
-    noise = rng.standard_normal((sampler.chains * (sampler.draws or 1000), len(root)))
-    vectors = centre.to_vectors(patterns.layout) + noise @ root
-    draws = Mixture.from_vectors(vectors, patterns.layout, mode.classes, patterns.terms)
-
-    faults = []
-    if not modes.settled[0]:
-        faults.append("EM was still climbing when it ran out of steps. Use fewer classes.")
-    if modes.at_best == 1 and mode.classes > 1:
-        faults.append(
-            f"Only 1 of {len(modes.heights)} starts reached the best mode, so a better one may exist. "
-            "Raise model.starts, or use fewer classes."
-        )
-    diagnostics = Diagnostics(converged=not faults, method="map", warnings=[*faults, _APPROXIMATE])
-    return Estimate(_posterior(problem, draws, sampler.chains), diagnostics, mode)
+def _relabelled(problem: Problem, draws: Mixture, pivot: Mixture, chains: int) -> Posterior:
+    return problem.posterior(problem.numbered(relabel(draws, pivot, problem.groups)), chains)
 
 
-def _first_start(problem: Problem, guess: Mixture) -> Mixture:
-    """The source's classes, if there is a source."""
-    if problem.prior.transfer is None:
-        return guess
-    expected = problem.patterns.layout.normalise(problem.prior.counts.answers)
-    return Mixture(expected[None], np.zeros_like(guess.coefficients))
+def _are_apart(posterior: Posterior) -> bool:
+    """Whether two chains' central 90% ranges of some parameter do not touch, over a run of fair length."""
+    draws = np.stack(list(posterior.population.values()))
+    lower, upper = np.quantile(draws, [0.05, 0.95], axis=2)
+    return draws.shape[2] >= 500 and bool((lower.max(axis=1) > upper.min(axis=1)).any())
 
 
-def _groups(prior: SubtypesPrior) -> Ints:
-    """A robust prior that lets go of its source no longer tells the classes apart."""
-    if prior.transfer and prior.transfer.is_robust:
-        counts = prior.counts
-        return replace(counts, answers=counts.answers[:, ~prior.transfer.borrowed]).groups()
-    return prior.counts.groups()
-
-
-def _numbered(problem: Problem, mixture: Mixture) -> Mixture:
-    """In the source's order, or else by size."""
-    transfer, groups = problem.prior.transfer, _groups(problem.prior)
-    if transfer:
-        order = order_like(transfer.probabilities, mixture.probabilities.mean(axis=0), groups)
-    else:
-        order = order_by_size(mixture.shares(problem.patterns).mean(axis=0), groups)
-    return mixture.reorder(order)
-
-
-def _posterior(problem: Problem, draws: Mixture, chains: int) -> Posterior:
-    population = to_population(problem.design, draws, draws.shares(problem.patterns))
-    return Posterior({name: values.reshape(chains, -1) for name, values in population.items()})
-
-
-def _coordinates(mode: Mixture, patterns: Patterns, prior: SubtypesPrior) -> Coordinates:
-    centre, root = mode.to_vectors(patterns.layout)[0], laplace_root(mode, patterns, prior.counts)
-    stretch = np.zeros(len(centre))
-    transfer = prior.transfer
-    if transfer and transfer.is_robust:
+def _coordinates(problem: Problem, mode: Mixture, seen: Patterns) -> Coordinates:
+    centre, root = mode.to_vectors(seen.layout)[0], laplace_root(mode, seen, problem.prior.counts)
+    transfer, alone = problem.prior.transfer, problem.counts_alone
+    if transfer and alone:
         index, whiten = transfer.index, transfer.borrowing.whiten
-        alone = replace(prior.counts, answers=np.where(transfer.borrowed, 1, prior.counts.answers))
-        looser: Floats = np.diag(laplace_root(mode, patterns, alone))[index] * np.diag(whiten)
+        looser = float(np.median(np.diag(laplace_root(mode, seen, alone))[index] * np.diag(whiten)))
         # Where this study is the larger one, the source's peak hardly shapes the posterior.
-        if np.median(looser) > 1:
+        if looser > 1:
             root[index] = root[:, index] = 0
             root[np.ix_(index, index)] = np.linalg.inv(whiten)
-            centre[index], stretch[index] = transfer.borrowing.centre, (_STRETCH * looser - 1).clip(0, 100)
-    return Coordinates(centre, root, stretch)
+            centre[index] = transfer.borrowing.centre
+            return Coordinates(centre, root, index, min(_STRETCH * looser, 100))
+    return Coordinates(centre, root, np.zeros(0, dtype=np.int64), 1)

@@ -82,7 +82,7 @@ class SubtypesModel(Model):
     source: PublishedSource | None = None
     """Another study's published probabilities, to borrow from."""
     method: Literal["nuts", "map"] | None = None
-    """`map` gives the mode with standard errors, as `sampler.method` does; `nuts` the full posterior."""
+    """`map` gives the mode with standard errors, as `sampler.method` does; otherwise it is sampled."""
     starts: int | None = Field(None, ge=1, le=limits.EM_STARTS)
     """Random starts of EM. The default is 50, and up to 200 until three agree on the best mode."""
     tolerance: float = Field(1e-8, gt=0, le=1e-3)

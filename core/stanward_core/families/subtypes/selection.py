@@ -6,12 +6,14 @@ import numpy as np
 from scipy.special import entr
 
 from stanward_core.families.subtypes.density import PriorCounts
-from stanward_core.families.subtypes.em import Modes, find_modes
+from stanward_core.families.subtypes.em import ROUGH_TOLERANCE, Modes, find_modes
 from stanward_core.families.subtypes.identify import count_parameters
 from stanward_core.families.subtypes.mixture import Mixture, membership, tally
 from stanward_core.families.subtypes.patterns import Patterns
 from stanward_core.families.subtypes.schema import SubtypesModel
 from stanward_core.results import Statistic
+
+_FEW_STARTS = 10
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,8 @@ def maximise(patterns: Patterns, classes: int, model: SubtypesModel, seed: int) 
     rng = np.random.default_rng([seed, classes])
     modes = find_modes(patterns, PriorCounts.flat(patterns, classes), rng, model.starts, model.tolerance)
     log_likelihood = float(tally(modes.best, patterns).log_likelihood[0])
-    parameters = count_parameters(patterns, classes)
-    bic = float(parameters * np.log(patterns.counts.sum()) - 2 * log_likelihood)
+    parameters = count_parameters(patterns.layout, classes, patterns.terms)
+    bic = _bic(modes.best, patterns)
     statistics: dict[str, Statistic] = {
         "classes": classes,
         "parameters": parameters,
@@ -38,6 +40,21 @@ def maximise(patterns: Patterns, classes: int, model: SubtypesModel, seed: int) 
         "starts_at_best": modes.at_best,
     }
     return Candidate(modes, bic, statistics)
+
+
+def has_class_to_spare(patterns: Patterns, best: Mixture, rng: np.random.Generator) -> bool:
+    """Whether BIC would choose one class fewer."""
+    if best.classes == 1:
+        return False
+    fewer = find_modes(
+        patterns, PriorCounts.flat(patterns, best.classes - 1), rng, _FEW_STARTS, ROUGH_TOLERANCE
+    )
+    return _bic(fewer.best, patterns) < _bic(best, patterns)
+
+
+def _bic(mode: Mixture, patterns: Patterns) -> float:
+    parameters = count_parameters(patterns.layout, mode.classes, patterns.terms)
+    return float(parameters * np.log(patterns.counts.sum()) - 2 * tally(mode, patterns).log_likelihood[0])
 
 
 def relative_entropy(mode: Mixture, patterns: Patterns) -> float | None:

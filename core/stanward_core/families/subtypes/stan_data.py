@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.optimize.elementwise import find_root
 
-from stanward_core.arrays import Floats
+from stanward_core.arrays import Flags, Floats, Ints
 from stanward_core.cards.borrowing import Borrowing
-from stanward_core.families.subtypes.mixture import Mixture, log_likelihoods
+from stanward_core.families.subtypes.mixture import Mixture, classify
 from stanward_core.families.subtypes.patterns import MISSING, Patterns
 from stanward_core.families.subtypes.prior import SubtypesPrior
-
-KNEE = 9.0
 
 
 @dataclass(frozen=True)
@@ -20,23 +19,47 @@ class Coordinates:
 
     centre: Floats
     root: Floats
-    stretch: Floats
+    stretched: Ints
+    stretch: float
+    """The factor of functions/stretch.stan."""
 
     def vectors(self, standard: Floats) -> Floats:
-        far = 1 - KNEE / (KNEE + standard**2)
-        return self.centre + (standard * (1 + self.stretch * far)) @ self.root.T
+        moved = standard.copy()
+        moved[..., self.stretched] = self._stretched(standard[..., self.stretched])
+        return self.centre + moved @ self.root.T
+
+    def standard(self, vectors: Floats) -> Floats:
+        """The inverse of `vectors`."""
+        standard: Floats = (vectors - self.centre) @ np.linalg.inv(self.root).T
+        if (moved := standard[:, self.stretched]).size:
+            bounds = -abs(moved) - 1, abs(moved) + 1
+            standard[:, self.stretched] = find_root(
+                lambda x, y: self._stretched(x) - y, bounds, args=(moved,)
+            ).x
+        return standard
+
+    def _stretched(self, x: Floats) -> Floats:
+        return x + (self.stretch - 1) * (x - 3 * np.tanh(x / 3))
 
 
 def stan_data(
     patterns: Patterns, prior: SubtypesPrior, mode: Mixture, coordinates: Coordinates
 ) -> dict[str, Any]:
     layout, counts = patterns.layout, prior.counts
-    answered, block = np.unique(patterns.codes != MISSING, axis=1, return_inverse=True)
+    answered, block = _answer_blocks(patterns)
     at_centre = np.eye(1, patterns.terms)
     profiles, profile = np.unique(np.vstack([at_centre, patterns.covariates]), axis=0, return_inverse=True)
     answers = np.hstack([patterns.chosen[:, layout.free], -answered.astype(np.int8)])
+    # At the mode, the log of each pattern's likelihood over the first class's part of it.
+    logs = np.log(mode.probabilities[0, 0])
+    offsets = np.concatenate(
+        [
+            each.log_likelihood[0] - each.log_shares[0, 0] - each.chosen @ logs
+            for each in classify(mode, patterns)
+        ]
+    )
     # Patterns that count for nothing, as in a prior-only fit, get no features that could overflow.
-    features = np.column_stack([answers, patterns.covariates, -log_likelihoods(mode, patterns)[0].round()])
+    features = np.column_stack([answers, patterns.covariates, -offsets.round()])
     features[patterns.counts == 0] = 0
 
     mixed_in = prior.transfer if prior.transfer and not prior.transfer.is_conjugate else None
@@ -65,6 +88,16 @@ def stan_data(
         "n_parameters": len(coordinates.centre),
         "centre": coordinates.centre,
         "root": coordinates.root,
+        "n_stretched": len(coordinates.stretched),
+        "stretched_index": coordinates.stretched + 1,
         "stretch": coordinates.stretch,
-        "knee": KNEE,
     }
+
+
+def _answer_blocks(patterns: Patterns) -> tuple[Flags, Ints]:
+    """(pattern, block): whether each set of items that go together was answered; and each item's block."""
+    answered = patterns.codes != MISSING
+    # np.unique along an axis builds a record with a field per pattern, which is far slower.
+    keys = np.array([column.tobytes() for column in np.packbits(answered, axis=0).T], dtype=object)
+    _, first, block = np.unique(keys, return_index=True, return_inverse=True)
+    return answered[:, first], block

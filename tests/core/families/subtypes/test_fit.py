@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from benchmarks.subtypes_studies import INVOLVED, ORGANS, SOURCE_SHARES, of_present
 from stanward_core.errors import InputError
-from stanward_core.families.subtypes.simulate import SYMPTOMS, simulate_study
+from stanward_core.families.subtypes.simulate import simulate_study
 from tests.core.families.subtypes.support import chances, plain_joint, predict
 from validation.subtypes_references import REFERENCES, fit_over_http, reference_rows
 
@@ -42,6 +42,23 @@ def test_the_modes_standard_errors_match_the_posterior_in_a_large_study(sampled,
     ratios = of_present(mode[1], "se") / of_present(sampled[1], "se")
     assert np.median(ratios) == pytest.approx(1, abs=0.05)
     assert ratios == pytest.approx(1, abs=0.4)
+
+
+def test_a_mode_whose_check_passes_has_the_posteriors_intervals(fit, small):
+    _, result = fit(small.head(60), items=["renal"], classes=1, method="map")
+    present = small.head(60)["renal"].sum()
+    row, exact = result.tables["items"].row(1, named=True), stats.beta(1 + present, 61 - present)
+    assert result.diagnostics.pareto_k < 0.5
+    assert result.diagnostics.warnings == []
+    assert [row["lower"], row["upper"]] == pytest.approx(exact.interval(0.95), abs=0.005)
+    assert row["probability"] == pytest.approx(present / 60)
+
+
+def test_a_mode_whose_check_fails_says_so_and_still_predicts(fit, small):
+    fitted, result = fit(small, classes=3, method="map")
+    assert result.diagnostics.pareto_k > 0.5
+    assert result.diagnostics.min_ess_bulk < 1000
+    assert any("failed its check" in each for each in predict(fitted, small[0]).diagnostics.warnings)
 
 
 def test_one_class_has_the_conjugate_posterior(fit, small):
@@ -96,24 +113,6 @@ def test_a_class_of_two_percent_is_found_among_forty_items(fit):
     rows = simulate_study(rng, 1000, (0.6, 0.38, 0.02), rng.choice([0.2, 0.8], (3, 40)), items)
     _, result = fit(rows, items=items, classes=[2, 3], method="map")
     assert (result.tables["patients"]["class"] == rows["true_class"]).mean() > 0.995
-
-
-def test_residuals_find_the_dependent_pair(fit):
-    rng = np.random.default_rng(7)
-    rows = simulate_study(rng, 1500)
-    rows = rows.with_columns(
-        pl.when(pl.Series(rng.random(1500) < 0.3)).then("headache").otherwise("nausea").alias("nausea")
-    )
-    residuals = fit(rows, items=SYMPTOMS, classes=3, method="map")[1].tables["residuals"]
-    assert residuals.filter("dependent").select("item", "other_item").rows() == [("nausea", "headache")]
-
-
-def test_residuals_of_one_class_are_pearsons_test(fit, small):
-    row = fit(small, items=["gut", "skin"], classes=1, method="map")[1].tables["residuals"].row(0, named=True)
-    test = stats.chi2_contingency(
-        stats.contingency.crosstab(small["gut"], small["skin"]).count, correction=False
-    )
-    assert (row["chi_square"], row["p_value"]) == pytest.approx((test.statistic, test.pvalue))
 
 
 @pytest.mark.parametrize(

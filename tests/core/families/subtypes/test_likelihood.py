@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -68,19 +66,15 @@ def log_posterior(vectors, patterns, counts):
 def test_stan_and_numpy_agree_on_the_posterior(problem, engine):
     rng, patterns, transfer = np.random.default_rng(1), problem.patterns, problem.prior.transfer
     size = 3 * 10 + 2 * 2
-    coordinates = Coordinates(rng.normal(size=size), rng.normal(0, 0.1, (size, size)), 3 * rng.random(size))
+    coordinates = Coordinates(rng.normal(size=size), rng.normal(0, 0.1, (size, size)), transfer.index, 3)
     start = Mixture.from_vectors(coordinates.centre[None], patterns.layout, 3, 2)
     data = stan_data(patterns, problem.prior, start, coordinates)
-    counts = replace(
-        problem.prior.counts, answers=np.where(transfer.borrowed, 0, problem.prior.counts.answers)
-    )
 
     gaps = []
     for point in rng.normal(size=(3, size)):
-        vector, nudges = coordinates.vectors(point), 1e-5 * np.eye(size)
-        jacobian = coordinates.vectors(point + nudges) - coordinates.vectors(point - nudges)
-        ours = log_posterior(vector[None], patterns, counts)[0] + np.linalg.slogdet(jacobian)[1]
-        ours += transfer.borrowing.log_density(vector[transfer.index])
+        vector = coordinates.vectors(point[None])
+        assert coordinates.standard(vector)[0] == pytest.approx(point)
+        ours = problem.log_posterior(Mixture.from_vectors(vector, patterns.layout, 3, 2))[0]
         gaps.append(engine.log_density("subtypes", data, {"standard": point}) - ours)
     assert np.ptp(gaps) < 1e-5
 
