@@ -1,8 +1,10 @@
 """Time every feature of every family through HTTP, the client and the commands, as studies grow.
 
-    python -m benchmarks.features [--patients 50 500 5000] [--interfaces http client command] [FAMILY ...]
+    python -m benchmarks.features [FAMILY ...] [--patients 50 500] [--interfaces http client command]
+    python -m benchmarks.features --patients 50 --new-patients 10000
 
-Memory is the peak resident size of the largest process of the service, CmdStan's included.
+"predict many" forecasts as many new patients as the study has. Memory is the peak resident size, during the
+feature, of the service's processes together, CmdStan's included.
 """
 
 import argparse
@@ -23,16 +25,17 @@ import psutil
 from benchmarks.report import print_table
 from stanward import Client
 from stanward.stack.local import temporary_stack
+from stanward_core import limits
 from stanward_core.families.progression.simulate import simulate_trial
 from stanward_core.families.registry import FAMILIES
 from stanward_core.families.subtypes.simulate import simulate_study
-from stanward_core.families.viral_kinetics.simulate import simulate
+from validation.viral_studies import infected
 
 # By family: a new study, and what the example's model changes for it.
 STUDIES = {
     "progression": lambda patients, seed: (simulate_trial(patients, seed), {}),
     "viral_kinetics": lambda patients, seed: (
-        simulate(np.random.default_rng(seed), patients, onset=(0, 3)),
+        infected(np.random.default_rng(seed), patients),
         {"covariates": []},
     ),
     "subtypes": lambda patients, seed: (
@@ -42,12 +45,16 @@ STUDIES = {
 }
 
 
-def write_study(family, patients, folder):
+def write_study(family, patients, new_patients, folder):
     """The training file, and files with the first visits of one new patient and of many."""
     rows, changes = STUDIES[family](patients, seed=patients)
     model = FAMILIES[family].example().model | changes
     patient = model["columns"]["patient"]
-    new = STUDIES[family](patients, seed=patients + 1)[0].group_by(patient, maintain_order=True).head(3)
+    new = (
+        STUDIES[family](new_patients or patients, seed=patients + 1)[0]
+        .group_by(patient, maintain_order=True)
+        .head(3)
+    )
     for name, frame in {
         "study": rows,
         "many": new,
@@ -142,38 +149,77 @@ INTERFACES = {"http": by_http, "client": by_client, "command": by_command}
 
 @contextmanager
 def resident_sizes():
+    """A list that gains the service's size in MB several times a second, and the function that measures it."""
     sizes, done = [], threading.Event()
+
+    def size():
+        total = 0
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                total += process.memory_info().rss / 2**20
+        return total
 
     def watch():
         while not done.wait(0.2):
-            for process in psutil.Process().children(recursive=True):
-                with suppress(psutil.Error):
-                    sizes.append(process.memory_info().rss / 2**20)
+            sizes.append(size())
 
     threading.Thread(target=watch, daemon=True).start()
-    yield sizes
+    yield sizes, size
     done.set()
 
 
-def measure(stack, family, patients, interface):
-    row = {"family": family, "patients": patients, "by": interface}
-    with tempfile.TemporaryDirectory() as folder, resident_sizes() as sizes:
-        steps = INTERFACES[interface](stack, Path(folder), *write_study(family, patients, Path(folder)))
+def measure(stack, family, patients, interface, new_patients=None):
+    """Seconds and peak MB, by feature."""
+    seconds, megabytes = {}, {}
+    with tempfile.TemporaryDirectory() as name, resident_sizes() as (sizes, size):
+        folder = Path(name)
+        steps = INTERFACES[interface](stack, folder, *write_study(family, patients, new_patients, folder))
         start = time.perf_counter()
         for feature in steps:
-            row[feature], start = time.perf_counter() - start, time.perf_counter()
-    return row | {"MB": round(max(sizes))}
+            seconds[feature] = time.perf_counter() - start
+            megabytes[feature] = max([*sizes, size()])
+            sizes.clear()
+            start = time.perf_counter()
+    return seconds, megabytes
+
+
+def worst_growth(before, after):
+    feature = max(after, key=lambda each: after[each] / before[each])
+    return f"{after[feature] / before[feature]:.1f}x, {feature}"
+
+
+def report(stack, family, options):
+    measure(stack, family, 30, "http")  # Libraries are imported on first use.
+    rows = []
+    for interface in options.interfaces:
+        before = None
+        for patients in options.patients:
+            if family == "viral_kinetics" and patients > limits.PEOPLE_WITH_SWABS:
+                continue
+            seconds, megabytes = now = measure(stack, family, patients, interface, options.new_patients)
+            row = {"patients": patients, "by": interface, **seconds, "MB": round(max(megabytes.values()))}
+            if before:
+                row |= {
+                    "time grew": worst_growth(before[0], seconds),
+                    "MB grew": worst_growth(before[1], megabytes),
+                }
+            rows.append(row)
+            before = now
+    print(f"{family}, in seconds\n")
+    print_table(rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("families", nargs="*", default=list(STUDIES))
+    parser.add_argument("--patients", type=int, nargs="+", default=[50, 500, 5000, 50_000])
+    parser.add_argument("--new-patients", type=int)
+    parser.add_argument("--interfaces", nargs="+", choices=INTERFACES, default=list(INTERFACES))
+    options = parser.parse_args()
+    for family in options.families:
+        with temporary_stack() as stack:
+            report(stack, family, options)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("families", nargs="*", default=list(STUDIES))
-    parser.add_argument("--patients", type=int, nargs="+", default=[50, 500, 5000])
-    parser.add_argument("--interfaces", nargs="+", choices=INTERFACES, default=list(INTERFACES))
-    given = parser.parse_args()
-    started = time.perf_counter()
-    with temporary_stack() as stack:
-        print(f"Started on a new database in {time.perf_counter() - started:.1f} s. Times are in seconds.\n")
-        measure(stack, "progression", 50, "http")  # The API imports its plotting library on first use.
-        for family in given.families:
-            print_table([measure(stack, family, n, way) for n in given.patients for way in given.interfaces])
+    main()

@@ -1,4 +1,4 @@
-"""Small progression studies drawn from their model's prior, by a dense formula of their own."""
+"""Progression studies drawn from their model's prior, by a dense formula of their own."""
 
 from functools import partial
 
@@ -7,7 +7,6 @@ import polars as pl
 
 from stanward_core.rounding import significant
 
-PATIENTS = 20
 KNOTS, WINDOW_END = [0.0, 1.0, 2.0, 4.0], 4.0
 COEFFICIENT_SD, SD_SHAPE, SD_RATE = 1.0, 6.0, 8.0
 GLOBAL_SCALE, SLAB_SCALE = 0.2, 1.0
@@ -36,12 +35,21 @@ def horseshoe(rng, scales):
     }, overall
 
 
-def study(rng, *, curve="linear", patient_effects=False, serial="brownian", correlated=True, shrunk=False):
-    visits = rng.integers(1, 7, PATIENTS)
-    patient = np.arange(PATIENTS).repeat(visits)
+def study(
+    rng,
+    *,
+    patients=20,
+    curve="linear",
+    patient_effects=False,
+    serial="brownian",
+    correlated=True,
+    shrunk=False,
+):
+    visits = rng.integers(1, 7, patients)
+    patient = np.arange(patients).repeat(visits)
     time = np.concatenate([np.sort(rng.uniform(0, WINDOW_END, count)) for count in visits])
     # The horseshoe acts on standardised covariates, so each has a known mean and SD.
-    values = rng.normal(size=(3 if shrunk else 1, PATIENTS))
+    values = rng.normal(size=(3 if shrunk else 1, patients))
     values = 1 + (values - values.mean(axis=1, keepdims=True)) / values.std(axis=1, keepdims=True)
     covariates = {f"x{k}": each[patient] for k, each in enumerate(values)}
 
@@ -64,10 +72,13 @@ def study(rng, *, curve="linear", patient_effects=False, serial="brownian", corr
     if correlated:
         truth["correlation"] = correlations[0, 1] = correlations[1, 0] = 2 * rng.beta(2, 2) - 1
     loadings = np.column_stack([truth[name] * each for name, each in own.items()])
-    within = loadings @ correlations @ loadings.T + truth.get("drift", 0) ** 2 * np.minimum.outer(time, time)
-    covariance = within * np.equal.outer(patient, patient) + truth["sigma"] ** 2 * np.eye(len(time))
-    mean = sum(truth[name] * each for name, each in columns.items())
-    outcome = mean + np.linalg.cholesky(covariance) @ rng.normal(size=len(time))
+    outcome = sum(truth[name] * each for name, each in columns.items())
+    for rows in np.split(np.arange(len(time)), visits.cumsum()[:-1]):
+        covariance = loadings[rows] @ correlations @ loadings[rows].T + truth["sigma"] ** 2 * np.eye(
+            len(rows)
+        )
+        covariance += truth.get("drift", 0) ** 2 * np.minimum.outer(time[rows], time[rows])
+        outcome[rows] += np.linalg.cholesky(covariance) @ rng.normal(size=len(rows))
 
     options = {"spline": {"knots": KNOTS}, "cosine": {"terms": 2, "start": 0, "end": WINDOW_END}}.get(
         curve, {}
@@ -93,4 +104,5 @@ CASES = {
     "spline": partial(study, curve="spline", patient_effects=True),
     "cosine": partial(study, curve="cosine", patient_effects=True, serial="none"),
     "horseshoe": partial(study, shrunk=True, serial="none"),
+    "metropolis: 2,000 patients": partial(study, patients=2000, serial="none"),
 }

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from arviz_stats.base import array_stats
 
 from stanward_core.arrays import Floats
 from stanward_core.inference.psis import smooth
@@ -50,6 +49,8 @@ def as_matrix(population: Mapping[str, Floats]) -> Floats:
 
 
 def mixing_table(population: Mapping[str, Floats]) -> pl.DataFrame:
+    from arviz_stats.base import array_stats  # It takes a second to import, and only a fit needs it.
+
     draws = np.stack(list(population.values()))
     with np.errstate(all="ignore"):
         return pl.DataFrame(
