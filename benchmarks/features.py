@@ -149,7 +149,7 @@ INTERFACES = {"http": by_http, "client": by_client, "command": by_command}
 
 @contextmanager
 def resident_sizes():
-    """A list that gains the service's size in MB several times a second, and the function that measures it."""
+    """A list that gains the service's size in MB five times a second, and the function that measures it."""
     sizes, done = [], threading.Event()
 
     def size():

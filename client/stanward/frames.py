@@ -48,7 +48,7 @@ def _write_pandas(frame: Frame, content: io.BytesIO) -> None:
     def column(cells: Any) -> Any:
         if pd.api.types.infer_dtype(cells) != "integer":  # Long ids would be rounded on the way.
             cells = cells.convert_dtypes()
-        if cells.dtype.kind in "biufmM":
+        if cells.dtype.kind in "iufmM":  # Booleans go as text, to name categories as pandas spells them.
             with suppress(TypeError):  # Such as a sparse one.
                 return pyarrow.array(cells)
         return pyarrow.array(cells.astype("string"))

@@ -40,6 +40,15 @@ class Example:
 
 
 @dataclass(frozen=True)
+class Plan:
+    """A request that has been read and checked."""
+
+    seconds: float
+    """About how long it takes to run."""
+    run: Callable[[], Result]
+
+
+@dataclass(frozen=True)
 class Pointwise:
     """One way to leave data out: by visit, or by patient."""
 
@@ -108,11 +117,8 @@ class Family(ABC, Generic[M, D]):
     ) -> tuple[Fit[M, D], Result]: ...
 
     @abstractmethod
-    def check_prediction(self, fit: Fit[M, D], data: StudyData, options: PredictionOptions) -> float:
-        """Raise InputError for whatever `predict` would refuse; return about how many seconds it takes."""
-
-    @abstractmethod
-    def predict(self, fit: Fit[M, D], data: StudyData, options: PredictionOptions) -> Result: ...
+    def plan_prediction(self, fit: Fit[M, D], data: StudyData, options: PredictionOptions) -> Plan:
+        """Raise InputError for whatever is wrong. It runs before queueing, so it is quick."""
 
     @abstractmethod
     def check_score(self, fit: Fit[M, D], data: StudyData, options: EvaluationOptions) -> None:

@@ -17,7 +17,7 @@ from stanward_core.errors import ConflictError, InputError, LimitError
 from stanward_core.evaluation.comparison import compare, require_same_rows
 from stanward_core.evaluation.cross_validation import cross_validate
 from stanward_core.families.registry import FAMILIES
-from stanward_core.family import Family, PlotSource, StudyData
+from stanward_core.family import Family, Plan, PlotSource, StudyData
 from stanward_core.fit import AnyFit
 from stanward_core.inference.diagnostics import Posterior
 from stanward_core.inference.engine import Engine
@@ -62,18 +62,18 @@ def run_fit(request: FitRequest, data: StudyData, engine: Engine) -> tuple[AnyFi
     return fit, replace(result, tables=tables, diagnostics=fit.diagnostics, warnings=[], plots=plots)
 
 
-def check_prediction(fit: AnyFit, request: PredictionRequest, data: StudyData) -> float:
-    """About how many seconds the prediction will take."""
+def plan_prediction(fit: AnyFit, request: PredictionRequest, data: StudyData) -> Plan:
     _require_usable(fit, request.allow_unconverged, needs_patients=request.known)
     if len({scenario.name for scenario in request.scenarios}) < len(request.scenarios):
         raise InputError("Two scenarios have one name.", pointer="/scenarios")
     if data.table.height > limits.FORECAST_ROWS:
         raise LimitError(f"A prediction takes at most {limits.FORECAST_ROWS:,} rows.", pointer="/data")
-    return family_of(fit).check_prediction(fit, data, request)
+    plan = family_of(fit).plan_prediction(fit, data, request)
+    return Plan(plan.seconds, lambda: _with_diagnostics(plan.run(), fit))
 
 
 def run_prediction(fit: AnyFit, request: PredictionRequest, data: StudyData) -> Result:
-    return _with_diagnostics(family_of(fit).predict(fit, data, request), fit)
+    return plan_prediction(fit, request, data).run()
 
 
 def check_evaluation(fit: AnyFit, request: EvaluationRequest, data: StudyData | None) -> None:

@@ -5,7 +5,8 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 # Postgres cannot store a NUL in text.
-Name = Annotated[str, StringConstraints(min_length=1, max_length=300, pattern=r"^[^\x00]*$")]
+LONGEST_NAME = 300
+Name = Annotated[str, StringConstraints(min_length=1, max_length=LONGEST_NAME, pattern=r"^[^\x00]*$")]
 Seed = Annotated[int, Field(ge=0, le=2**31 - 1)]
 Level = Annotated[float, Field(gt=0, lt=1, description="The probability that `lower` and `upper` span.")]
 

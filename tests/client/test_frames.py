@@ -20,7 +20,7 @@ def test_pandas_durations_become_days_and_the_frame_is_left_as_it_was():
     [
         {"patient": ["Ann", "Bo", "Total"], "score": [41, 40, 38]},
         {"patient": ["Ann", "Bo", "Jan de Vries"], "score": [41, 40, None]},
-        {"# visits": [2, None, 2**53], "treated": [True, None, False], "ct": [1.5, 2.0, None]},
+        {"# visits": [2, None, 2**53], "ct": [1.5, 2.0, None]},
         {"seen": [datetime(2026, 3, 4, 6, 30), None], "born": [date(1960, 1, 2), date(1961, 3, 4)]},
     ],
 )
@@ -35,6 +35,7 @@ def test_pandas_columns_that_parquet_lacks_are_sent_too():
         {
             "ct": [21.125, "ND", None],
             0: pd.Categorical(["b", None, "a"]),
+            "treated": [True, None, False],
             "sparse": pd.arrays.SparseArray([0, 1, 0]),
             "band": pd.cut([1, 1, 3], [0, 2, 4]),
             "id": pd.Series([2**60 + 1, None, 7], dtype=object),
@@ -44,6 +45,7 @@ def test_pandas_columns_that_parquet_lacks_are_sent_too():
     assert {name: table.text(name).to_list() for name in table.columns} == {
         "ct": ["21.125", "ND", None],
         "0": ["b", None, "a"],
+        "treated": ["True", None, "False"],
         "sparse": ["0", "1", "0"],
         "band": ["(0, 2]", "(0, 2]", "(2, 4]"],
         "id": [str(2**60 + 1), None, "7"],

@@ -70,7 +70,7 @@ def test_a_damaged_card_is_refused(card, path, value):
 def test_a_card_of_a_mode_keeps_its_caveat(card):
     assert operations.import_card(Card(**card))[1].diagnostics.warnings == []
     card["diagnostics"]["method"] = "map"
-    assert "not checked" in operations.import_card(Card(**card))[1].diagnostics.warnings[0]
+    assert "passed no check" in operations.import_card(Card(**card))[1].diagnostics.warnings[0]
 
 
 def test_a_comparison_says_whose_each_warning_is_and_who_converged(engine, fitted):

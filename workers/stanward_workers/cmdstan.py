@@ -97,14 +97,12 @@ class CmdStan:
                 output_dir=folder,
                 show_progress=False,
             )
-            method = run.method_variables()
             return Draws(
                 {
                     name: draws.reshape(nuts.chains, nuts.draws, *draws.shape[1:])
                     for name, draws in run.stan_variables().items()
                 },
-                divergences=int(method["divergent__"].sum()),
-                gradients=int(method["n_leapfrog__"].sum()),
+                divergences=int(run.method_variables()["divergent__"].sum()),
             )
 
     def laplace(self, program: str, data: Values, init: Values, *, draws: int, seed: int) -> Laplace:

@@ -1,6 +1,7 @@
 """The warnings that travel with a card. All others are free text about the rows, and stay behind."""
 
 from stanward_core.cards.document import Card
+from stanward_core.inference.diagnostics import is_good_approximation
 from stanward_core.results import Diagnostics
 
 # Stored fits and cards are recognised by these texts, so a reworded one must still match the old.
@@ -12,10 +13,8 @@ _SELECTED = (
     "This rests on a card whose covariates were selected on its own rows. Its intervals ignore that "
     "selection, so they are too hopeful."
 )
-_UNCHECKED = (
-    "This rests on a card whose fit found a mode. Its spread is an approximation that was not checked."
-)
-_ON_A_CARD = {AFTER_SELECTION: _SELECTED, _SELECTED: _SELECTED, _UNCHECKED: _UNCHECKED}
+_ROUGH = "This rests on a card whose fit found a mode. Its spread is an approximation that passed no check."
+_ON_A_CARD = {AFTER_SELECTION: _SELECTED, _SELECTED: _SELECTED, _ROUGH: _ROUGH}
 
 
 def for_card(diagnostics: Diagnostics) -> Diagnostics:
@@ -27,4 +26,6 @@ def caveats(card: Card | None) -> list[str]:
     """What a fit must say that was imported from the card, or had it as its prior."""
     if card is None:
         return []
-    return sorted({*for_card(card.diagnostics).warnings, *[_UNCHECKED] * (card.diagnostics.method == "map")})
+    own = card.diagnostics
+    is_rough = own.method == "map" and not is_good_approximation(own.pareto_k, own.min_ess_bulk)
+    return sorted({*for_card(own).warnings, *[_ROUGH] * is_rough})

@@ -92,6 +92,10 @@ def judge_chains(posterior: Posterior, divergences: int, method: str = "nuts") -
     )
 
 
+def is_good_approximation(pareto_k: float | None, ess: float | None) -> bool:
+    return pareto_k is not None and bool(pareto_k < MAX_PARETO_K and (ess or 0) >= MIN_IMPORTANCE_ESS)
+
+
 def judge_importance(log_ratios: Floats, method: str) -> tuple[Floats, Diagnostics]:
     """Smoothed weights for an approximation's draws, and whether they can be trusted."""
     finite = np.isfinite(log_ratios)
@@ -99,7 +103,7 @@ def judge_importance(log_ratios: Floats, method: str) -> tuple[Floats, Diagnosti
     weights = np.zeros(len(log_ratios))
     weights[finite] = np.exp(log_weights)
     ess = float(1 / np.sum(weights**2))
-    converged = bool(k < MAX_PARETO_K and ess >= MIN_IMPORTANCE_ESS)
+    converged = is_good_approximation(k, ess)
     fault = f"The approximation is poor: Pareto k is {float(k):.2f}, with {ess:.0f} effective draws."
     return weights / weights.sum(), Diagnostics(
         converged=converged,

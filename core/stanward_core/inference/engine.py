@@ -33,8 +33,6 @@ class Draws:
     variables: dict[str, Floats]
     """Each Stan variable, shaped (chain, draw, ...)."""
     divergences: int
-    gradients: int
-    """Leapfrog steps after warm-up."""
 
 
 @dataclass(frozen=True)

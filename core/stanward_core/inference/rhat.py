@@ -1,4 +1,4 @@
-"""Rank-normalised split R-hat (Vehtari and others, 2021). ArviZ's takes ten times as long on many patients."""
+"""Rank-normalised split R-hat (Vehtari and others, 2021). ArviZ's is too slow for many patients."""
 
 import numpy as np
 from scipy.special import ndtri

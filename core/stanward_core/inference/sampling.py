@@ -1,7 +1,9 @@
 """Sample, judge, and try again with stronger settings."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from stanward_core import limits
 from stanward_core.inference.diagnostics import MAX_DIVERGENT_SHARE, Posterior, judge_chains
@@ -52,6 +54,26 @@ def first_converged(
             return posterior, diagnostics
     diagnostics.warnings.append(ADVICE)
     return posterior, diagnostics
+
+
+def doubling_runs(
+    advance: Callable[[], Sequence[np.ndarray]], draws: int, runs: int, progress: Callable[[str, float], None]
+) -> Iterator[list[np.ndarray]]:
+    """Each run doubles the chains' length, and keeps `draws` from all of it, in arrays that the next reuses.
+
+    `advance` moves the chains and returns their state, as arrays shaped (chain, ...).
+    """
+    kept = [np.empty((len(part), draws, *part.shape[1:]), part.dtype) for part in advance()]
+    for run in range(runs):
+        for draw in range(draws // 2 if run else 0, draws):
+            for _ in range(2**run):
+                state = advance()
+            for each, part in zip(kept, state, strict=True):
+                each[:, draw] = part
+            progress("sampling", (draw + 1) / draws)
+        yield kept
+        for each in kept:
+            each[:, : draws // 2] = each[:, 1::2]
 
 
 def _stronger(nuts: Nuts, *, diverged: bool) -> Nuts:

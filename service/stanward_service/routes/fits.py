@@ -63,9 +63,8 @@ async def create_prediction(
 
     def check(request: PredictionRequest, data: StudyData) -> Checked:
         fit = caller.runtime.fits.get(id)
-        is_small = operations.check_prediction(fit, request, data) <= INLINE_SECONDS
-        result = operations.run_prediction(fit, request, data) if is_small else None
-        return Checked(fit.model.family, request.seed, result)
+        plan = operations.plan_prediction(fit, request, data)
+        return Checked(fit.model.family, request.seed, plan.run() if plan.seconds <= INLINE_SECONDS else None)
 
     job_id = await Submission(caller, "prediction", PredictionRequest, check, idempotency_key, id).accept()
     job = await await_job(caller, job_id, wait_seconds(prefer))

@@ -18,7 +18,7 @@ from stanward_core.families.progression import (
 )
 from stanward_core.families.progression.schema import ProgressionDesign, ProgressionFit, ProgressionModel
 from stanward_core.families.progression.terms import Terms
-from stanward_core.family import Check, Example, Family, Pointwise, StudyData, plots_from
+from stanward_core.family import Check, Example, Family, Plan, Pointwise, StudyData, plots_from
 from stanward_core.inference.engine import Engine
 from stanward_core.options import EvaluationOptions, PredictionOptions, Sampler
 from stanward_core.results import Result
@@ -62,11 +62,8 @@ class Progression(Family[ProgressionModel, ProgressionDesign]):
     ) -> tuple[ProgressionFit, Result]:
         return fitting.fit(model, data, self._source(model), sampler, engine)
 
-    def check_prediction(self, fit: ProgressionFit, data: StudyData, options: PredictionOptions) -> float:
-        return prediction.expected_seconds(fit, data, options)
-
-    def predict(self, fit: ProgressionFit, data: StudyData, options: PredictionOptions) -> Result:
-        return prediction.predict(fit, data, options)
+    def plan_prediction(self, fit: ProgressionFit, data: StudyData, options: PredictionOptions) -> Plan:
+        return prediction.plan(fit, data, options)
 
     def check_score(self, fit: ProgressionFit, data: StudyData, options: EvaluationOptions) -> None:
         scoring.read_held_out(fit, data, options)

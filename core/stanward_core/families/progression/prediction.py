@@ -1,6 +1,7 @@
 """A prediction's tables: forecasts, thresholds, crossing times, scenarios and each patient's own line."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from stanward_core.families.progression.mixture import Mixture
 from stanward_core.families.progression.reading import drop_copies, read_outcome
 from stanward_core.families.progression.schema import ProgressionFit
 from stanward_core.families.progression.summaries import own_lines, patients_table
-from stanward_core.family import StudyData
+from stanward_core.family import Plan, StudyData
 from stanward_core.options import PredictionOptions
 from stanward_core.results import DataReport, Result
 from stanward_core.tables import Table
@@ -62,15 +63,21 @@ def read_request(
     return cases, scenarios, visits.report(changes + cases.changes)
 
 
-def expected_seconds(fit: ProgressionFit, data: StudyData, options: PredictionOptions) -> float:
-    cases, scenarios, _ = read_request(fit, data, options)
+def plan(fit: ProgressionFit, data: StudyData, options: PredictionOptions) -> Plan:
+    cases, scenarios, report = read_request(fit, data, options)
     visits = cases.history.counts.astype(float)
     rows = len(cases.targets) * (1 + len(scenarios)) + len(visits) * (1 + 5 * len(options.thresholds))
-    return 2e-4 * rows + 2e-5 * visits.sum() + 1e-9 * (visits**3).sum() * (fit.model.serial == "brownian")
+    seconds = 2e-4 * rows + 2e-5 * visits.sum() + 1e-9 * (visits**3).sum() * (fit.model.serial == "brownian")
+    return Plan(seconds, lambda: replace(_predict(fit, data, options, cases, scenarios), data=report))
 
 
-def predict(fit: ProgressionFit, data: StudyData, options: PredictionOptions) -> Result:
-    cases, scenarios, report = read_request(fit, data, options)
+def _predict(
+    fit: ProgressionFit,
+    data: StudyData,
+    options: PredictionOptions,
+    cases: Cases,
+    scenarios: dict[str, Cases],
+) -> Result:
     terms, parameters = forecast_draws(fit)
     targets, thresholds = cases.targets, options.thresholds
     lines = np.empty((targets.patients, 7))
@@ -112,7 +119,7 @@ def predict(fit: ProgressionFit, data: StudyData, options: PredictionOptions) ->
             )
             for name, table in zip(scenarios, forecasts[1:], strict=True)
         )
-    return Result(tables, data=report, warnings=warnings, plots=["forecast"])
+    return Result(tables, warnings=warnings, plots=["forecast"])
 
 
 def _summary(mixture: Mixture, level: float) -> list[Floats]:

@@ -9,6 +9,7 @@ from stanward_core.families.subtypes.mixture import Mixture
 from stanward_core.families.subtypes.problem import Estimate, Problem
 from stanward_core.families.subtypes.rivals import has_rival
 from stanward_core.inference.diagnostics import as_matrix, judge_importance
+from stanward_core.inference.weights import resample
 from stanward_core.options import Sampler
 from stanward_core.results import Diagnostics
 
@@ -69,7 +70,7 @@ def _importance_draws(
         weights, check = judge_importance(problem.log_posterior(offers) - log_offered, "map")
         if (check.min_ess_bulk or 0) < _LEAST_TRIAL_ESS:
             break
-    return offers[rng.permutation(np.searchsorted(weights.cumsum(), (np.arange(total) + 0.5) / total))], check
+    return offers[rng.permutation(resample(weights, total))], check
 
 
 def _around(problem: Problem, centre: Mixture, root: Floats, noise: Floats) -> Mixture:

@@ -14,7 +14,7 @@ from stanward_core.families.subtypes.parameters import SubtypesFit
 from stanward_core.families.subtypes.schema import SubtypesDesign, SubtypesModel
 from stanward_core.families.subtypes.source import Source, card_source, published_source
 from stanward_core.families.subtypes.study import read_new_patients
-from stanward_core.family import Check, Example, Family, Pointwise, StudyData, plots_from
+from stanward_core.family import Check, Example, Family, Plan, Pointwise, StudyData, plots_from
 from stanward_core.inference.engine import Engine
 from stanward_core.options import EvaluationOptions, PredictionOptions, Sampler
 from stanward_core.results import Result
@@ -59,11 +59,8 @@ class Subtypes(Family[SubtypesModel, SubtypesDesign]):
     ) -> tuple[SubtypesFit, Result]:
         return run_plan(plan_fit(model, data, sampler, self._source(model)), sampler, engine)
 
-    def check_prediction(self, fit: SubtypesFit, data: StudyData, options: PredictionOptions) -> float:
-        return predict.check_prediction(fit, data, options)
-
-    def predict(self, fit: SubtypesFit, data: StudyData, options: PredictionOptions) -> Result:
-        return predict.predict(fit, data, options)
+    def plan_prediction(self, fit: SubtypesFit, data: StudyData, options: PredictionOptions) -> Plan:
+        return predict.plan(fit, data, options)
 
     def check_score(self, fit: SubtypesFit, data: StudyData, options: EvaluationOptions) -> None:
         predict.refuse_options(options, ("history_until",))

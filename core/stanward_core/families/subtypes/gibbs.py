@@ -12,10 +12,12 @@ from scipy.special import expit
 from stanward_core.arrays import Floats
 from stanward_core.families.subtypes.mixture import TINY, Mixture
 from stanward_core.families.subtypes.problem import Problem
+from stanward_core.inference.sampling import doubling_runs
 from stanward_core.options import Sampler
 
 _WARMUP, _DRAWS = 500, 1000
-_SWEEPS_PER_DRAW = (2, 4, 8, 16, 32, 64)
+_SWEEPS_PER_DRAW = 2
+_RUNS = 6
 
 
 def is_possible(problem: Problem) -> bool:
@@ -27,19 +29,11 @@ def is_possible(problem: Problem) -> bool:
 def longer_runs(
     problem: Problem, starts: Mixture, sampler: Sampler, progress: Callable[[str, float], None]
 ) -> Iterator[Mixture]:
-    """Each doubles the chains' length, and keeps as many draws from all of it, chain after chain."""
-    chains, draws = Chains(problem, starts, sampler), sampler.draws or _DRAWS
+    """Each has one chain's draws after another's."""
+    chains = Chains(problem, starts, sampler)
     chains.advance(sampler.warmup or _WARMUP)
-    probabilities = np.empty((sampler.chains, draws, *chains.probabilities.shape[1:]))
-    shares, kept = np.empty(probabilities.shape[:-1]), 0
-    for sweeps in _SWEEPS_PER_DRAW:
-        for draw in range(kept, draws):
-            chains.advance(sweeps)
-            probabilities[:, draw], shares[:, draw] = chains.probabilities, chains.shares
-            progress("sampling", (draw + 1) / draws)
+    for probabilities, shares in doubling_runs(chains.advance, sampler.draws or _DRAWS, _RUNS, progress):
         yield Mixture(np.concatenate(list(probabilities)), np.log(shares).reshape(-1, starts.classes, 1))
-        kept = draws // 2
-        probabilities[:, :kept], shares[:, :kept] = probabilities[:, 1::2], shares[:, 1::2]
 
 
 class Chains:
@@ -53,7 +47,7 @@ class Chains:
         starts = starts[np.arange(sampler.chains) % len(starts)]
         self.probabilities, self.shares = starts.probabilities, starts.typical_shares
 
-    def advance(self, sweeps: int) -> None:
+    def advance(self, sweeps: int = _SWEEPS_PER_DRAW) -> tuple[Floats, Floats]:
         rng, prior = self._rng, self._prior
         for _ in range(sweeps):
             members = rng.multinomial(self._counts, self.resplit().mT).mT
@@ -61,6 +55,7 @@ class Chains:
             sizes = rng.standard_gamma(members.sum(axis=2) + prior.members) + TINY
             self.probabilities = self._layout.normalise(answers)
             self.shares = sizes / sizes.sum(axis=1, keepdims=True)
+        return self.probabilities, self.shares
 
     def resplit(self) -> Floats:
         """Membership (chain, class, pattern), after a Metropolis step that divides two classes anew.

@@ -4,9 +4,9 @@ import polars as pl
 
 from stanward_core.errors import InputError
 from stanward_core.families.subtypes.parameters import SubtypesFit, classifier
-from stanward_core.families.subtypes.study import read_new_patients
+from stanward_core.families.subtypes.study import Cohort, read_new_patients
 from stanward_core.families.subtypes.summary import membership_table
-from stanward_core.family import StudyData
+from stanward_core.family import Plan, StudyData
 from stanward_core.options import FitUse, PredictionOptions
 from stanward_core.results import Result
 
@@ -14,17 +14,18 @@ _SECONDS_PER_CLASS_AND_PATTERN = 2e-5
 _SECONDS_PER_ROW = 2e-6
 
 
-def check_prediction(fit: SubtypesFit, data: StudyData, options: PredictionOptions) -> float:
+def plan(fit: SubtypesFit, data: StudyData, options: PredictionOptions) -> Plan:
     refuse_options(options, ("times", "thresholds", "direction"))
     cohort = read_new_patients(fit, data)
     for scenario in options.scenarios:
         read_new_patients(fit, StudyData(data.table.take([0])), scenario=scenario.set)
     seconds = len(cohort.patterns) * fit.design.classes * _SECONDS_PER_CLASS_AND_PATTERN
-    return (1 + len(options.scenarios)) * (seconds + len(cohort.ids) * _SECONDS_PER_ROW)
+    seconds += len(cohort.ids) * _SECONDS_PER_ROW
+    return Plan((1 + len(options.scenarios)) * seconds, lambda: _predict(fit, data, options, cohort))
 
 
-def predict(fit: SubtypesFit, data: StudyData, options: PredictionOptions) -> Result:
-    cohort, mixture = read_new_patients(fit, data), classifier(fit)
+def _predict(fit: SubtypesFit, data: StudyData, options: PredictionOptions, cohort: Cohort) -> Result:
+    mixture = classifier(fit)
     tables = {"predictions": membership_table(mixture, cohort)}
     if options.scenarios:
         tables["scenarios"] = pl.concat(

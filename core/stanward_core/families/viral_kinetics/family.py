@@ -14,7 +14,7 @@ from stanward_core.families.viral_kinetics.schema import Design, ViralModel
 from stanward_core.families.viral_kinetics.scoring import Scoring
 from stanward_core.families.viral_kinetics.stored import Stored, ViralFit
 from stanward_core.families.viral_kinetics.study import Study, read_study
-from stanward_core.family import Check, Example, Family, Pointwise, StudyData, plots_from
+from stanward_core.family import Check, Example, Family, Plan, Pointwise, StudyData, plots_from
 from stanward_core.inference.engine import Engine
 from stanward_core.options import EvaluationOptions, PredictionOptions, Sampler
 from stanward_core.results import Result
@@ -60,11 +60,9 @@ class ViralKinetics(Family[ViralModel, Design]):
     ) -> tuple[ViralFit, Result]:
         return fit_study(model, *self._read(model, data), sampler, engine)
 
-    def check_prediction(self, fit: ViralFit, data: StudyData, options: PredictionOptions) -> float:
-        return Forecast.read(Stored(fit), data, options).seconds
-
-    def predict(self, fit: ViralFit, data: StudyData, options: PredictionOptions) -> Result:
-        return Forecast.read(Stored(fit), data, options).run()
+    def plan_prediction(self, fit: ViralFit, data: StudyData, options: PredictionOptions) -> Plan:
+        forecast = Forecast.read(Stored(fit), data, options)
+        return Plan(forecast.seconds, forecast.run)
 
     def check_score(self, fit: ViralFit, data: StudyData, options: EvaluationOptions) -> None:
         Scoring.read(Stored(fit), data, options)

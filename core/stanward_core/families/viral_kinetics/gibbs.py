@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 
 from stanward_core.arrays import Floats, Ints
 from stanward_core.families.viral_kinetics.conditioning import Particles, Person
-from stanward_core.families.viral_kinetics.curves import Curves, PersonPrior
+from stanward_core.families.viral_kinetics.curves import PersonPrior
 from stanward_core.families.viral_kinetics.noise import DRAWS, random_noise
 from stanward_core.families.viral_kinetics.parameters import SDS
 from stanward_core.families.viral_kinetics.pilot import Pilot
@@ -19,6 +19,7 @@ from stanward_core.families.viral_kinetics.population import People, Population
 from stanward_core.families.viral_kinetics.problem import Problem
 from stanward_core.inference.diagnostics import Posterior
 from stanward_core.inference.metropolis import Block
+from stanward_core.inference.sampling import doubling_runs
 from stanward_core.options import Sampler
 
 _WARMUP, _DRAWS = 60, 750
@@ -36,23 +37,12 @@ _WIDENING = 1.25
 def longer_runs(
     problem: Problem, pilot: Pilot, sampler: Sampler, progress: Callable[[str, float], None]
 ) -> Iterator[Posterior]:
-    """Each doubles the chains' length, and keeps as many draws from all of it."""
     progress("sampling", 0)
-    chains, layout, draws = Chains(problem, pilot, sampler), problem.layout, sampler.draws or _DRAWS
+    chains, layout = Chains(problem, pilot, sampler), problem.layout
     chains.warm_up(sampler.warmup or _WARMUP)
-    vectors = np.empty((sampler.chains, draws, len(layout.names)))
-    curves = np.empty((4, sampler.chains, draws, len(problem.cohort)), np.float32)
-    kept = 0
-    for run in range(_RUNS):
-        for draw in range(kept, draws):
-            for _ in range(2**run):
-                chains.advance()
-            vectors[:, draw], curves[:, :, draw] = chains.vector, chains.curves.stacked()
-            progress("sampling", (draw + 1) / draws)
+    for vectors, *curves in doubling_runs(chains.advance, sampler.draws or _DRAWS, _RUNS, progress):
         by_name = dict(zip(("onset", "rise", "peak", "decline"), curves, strict=True))
         yield Posterior(layout.with_derived(layout.named(vectors)), by_name)
-        kept = draws // 2
-        vectors[:, :kept], curves[:, :, :kept] = vectors[:, 1::2], curves[:, :, 1::2]
 
 
 class Chains:
@@ -65,24 +55,20 @@ class Chains:
         self._assay = Block(population.assay_places, population.assay_given, _CARRY / 2)
         self._spread = Block(population.spread_places, population.spread_given, _CARRY)
         self._coefficients = Block(population.coefficient_places, population.coefficients_given, _CARRY)
-        self.vector = (
+        self._vector = (
             pilot.centre + self._rng.normal(size=(sampler.chains, len(pilot.centre))) @ pilot.spread.T
         )
         self._taken, self._offered = np.ones(len(self._people)), 1
         self._start_people(pilot.centre, np.ones(len(self._people), dtype=int))
-
-    @property
-    def curves(self) -> Curves:
-        return _people(self._held).curves(self._problem.layout.lod)
 
     def warm_up(self, draws: int) -> None:
         seen = []
         for draw in range(draws):
             if draw % max(1, draws // _CALIBRATIONS) == 0:
                 for block in (self._assay, self._spread, self._coefficients):
-                    block.calibrate(self.vector, _people(self._held))
+                    block.calibrate(self._vector, _people(self._held))
             self.advance()
-            seen.append(self.vector)
+            seen.append(self._vector)
         # The pilot knows nothing of the priors, so the offers are aimed again.
         centre = np.mean(seen[draws // 2 :], axis=(0, 1))
         for person, prior in zip(self._people, self._priors(centre), strict=True):
@@ -90,12 +76,13 @@ class Chains:
         reluctance = _ENOUGH_TAKEN * self._offered / self._taken
         self._start_people(centre, (reluctance**2).round().clip(1, _MOST_TRIES).astype(int))
 
-    def advance(self) -> None:
-        """The assay costs most to move, so it moves least often."""
+    def advance(self) -> list[np.ndarray]:
+        """The new vectors, and the curves' four parts. The assay costs most, so it moves least often."""
         for people in self._sweeps(_SWEEPS_PER_DRAW):
-            self.vector = self._spread.step(self.vector, people, self._rng)
-            self.vector = self._coefficients.step(self.vector, people, self._rng)
-        self.vector = self._assay.step(self.vector, people, self._rng)
+            self._vector = self._spread.step(self._vector, people, self._rng)
+            self._vector = self._coefficients.step(self._vector, people, self._rng)
+        self._vector = self._assay.step(self._vector, people, self._rng)
+        return [self._vector, *people.curves(self._problem.layout.lod).stacked().astype(np.float32)]
 
     def _start_people(self, centre: Floats, tries: Ints) -> None:
         self._offers = self._offers_about(centre, tries)
@@ -105,7 +92,7 @@ class Chains:
 
     def _sweeps(self, count: int) -> Iterator[People]:
         """Each makes everyone an offer. Between them, anything but the assay may move."""
-        population, assay = self._population, self._population.assay(self.vector)
+        population, assay = self._population, self._population.assay(self._vector)
 
         def log_weight(rows: Floats) -> Floats:
             people = _people(rows)
@@ -114,7 +101,7 @@ class Chains:
 
         held = log_weight(self._held)
         for _ in range(count):
-            offer, prior = next(self._offers), population.expectation(self.vector)
+            offer, prior = next(self._offers), population.expectation(self._vector)
             offered = log_weight(offer)
             loss = held + prior.log_density(self._held[:3]) - offered - prior.log_density(offer[:3])
             taken = loss < self._rng.exponential(size=loss.shape)
@@ -131,7 +118,7 @@ class Chains:
 
     def _offers_about(self, vector: Floats, tries: Ints) -> Iterator[Floats]:
         """A curve for each chain and person at a time. They are made ahead, many for one person at once."""
-        chains, priors = len(self.vector), list(self._priors(vector))
+        chains, priors = len(self._vector), list(self._priors(vector))
         batch = np.empty((6, len(priors), DRAWS // chains, chains), np.float32)
         while True:
             for index, (person, prior) in enumerate(zip(self._people, priors, strict=True)):

@@ -33,7 +33,6 @@ def fit(engine, rows, model, **sampler):
 
 def predict(fitted, rows, **options):
     request = PredictionRequest(data=GIVEN, **options)
-    operations.check_prediction(fitted, request, study(rows))
     return operations.run_prediction(fitted, request, study(rows))
 
 

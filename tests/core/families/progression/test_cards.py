@@ -99,7 +99,7 @@ def test_caveats_travel_with_a_card_and_other_warnings_do_not(engine, fitted):
     imported, result = operations.import_card(card)
     selected, unchecked = caveats = result.diagnostics.warnings
     assert "ignore that selection" in selected
-    assert "not checked" in unchecked
+    assert "passed no check" in unchecked
     assert operations.import_card(operations.export_card(imported))[1].diagnostics.warnings == caveats
     borrowed, _ = fit(engine, COHORT, MODEL | {"prior_card": card, "borrowing": "full"})
     assert borrowed.diagnostics.warnings[-2:] == caveats

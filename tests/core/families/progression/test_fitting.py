@@ -179,7 +179,9 @@ def test_quicker_methods_agree_with_nuts_on_a_large_study_and_give_way_on_a_smal
 
 
 def test_a_large_study_whose_posterior_is_skewed_gets_nuts(engine):
-    rows = simulate_trial(400, seed=7, truth=Truth(slope_sd=1e-6))
+    rows = simulate_trial(
+        400, seed=7, truth=Truth(slope_sd=0, limb_slope=0, log_onset_slope=0, drift=0), scored=False
+    )
     assert fit(engine, rows, QUICK)[0].diagnostics.method == "nuts"
 
 

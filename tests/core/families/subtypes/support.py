@@ -13,7 +13,6 @@ INLINE = {"dataset": "inline"}
 
 def predict(fit, rows, **options):
     request, data = PredictionRequest(data=INLINE, **options), StudyData(table_from_frame(pl.DataFrame(rows)))
-    operations.check_prediction(fit, request, data)
     return operations.run_prediction(fit, request, data)
 
 
