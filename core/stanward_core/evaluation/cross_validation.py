@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from stanward_core.evaluation.loo import HIGH_PARETO_K, Loo, leave_one_out
+from stanward_core.evaluation.loo import Loo, leave_one_out
 from stanward_core.family import Check, Pointwise
 from stanward_core.inference.engine import Engine
 from stanward_core.options import EvaluationOptions
@@ -47,7 +47,7 @@ def pareto_warnings(unit: str, loo: Loo) -> list[str]:
     if not loo.unreliable:
         return []
     return [
-        f"Pareto k is above {HIGH_PARETO_K} for {loo.unreliable} {unit}s that were not refitted, "
+        f"Pareto k is above {loo.high_pareto_k:.2g} for {loo.unreliable} {unit}s that were not refitted, "
         "so LOO may be too hopeful."
     ]
 

@@ -12,7 +12,6 @@ from stanward_core.inference.engine import Engine
 from stanward_core.inference.psis import smooth
 from stanward_core.inference.weights import log_sum_exp
 
-HIGH_PARETO_K = 0.7
 _CHUNK = 200
 _MOST_REFITS = 5
 
@@ -22,13 +21,14 @@ class Loo:
     table: pl.DataFrame
     """The units, each with elpd_loo, p_loo, elpd_waic, p_waic, pareto_k and refitted."""
     weights: Floats
+    high_pareto_k: float
 
     def total(self, column: str) -> tuple[float, float]:
         return total_with_error(self.table[column].to_numpy(), self.weights)
 
     @property
     def unreliable(self) -> int:
-        return int(((self.table["pareto_k"] > HIGH_PARETO_K) & ~self.table["refitted"]).sum())
+        return int(((self.table["pareto_k"] > self.high_pareto_k) & ~self.table["refitted"]).sum())
 
 
 def total_with_error(values: Floats, weights: Floats) -> tuple[float, float]:
@@ -41,11 +41,13 @@ def leave_one_out(pointwise: Pointwise, engine: Engine, refit: bool) -> Loo:
     chunks = []
     for start in range(0, count, _CHUNK):
         engine.progress("cross-validating", start / count)
-        chunks.append(_approximate(pointwise.log_likelihood(start, min(start + _CHUNK, count))))
+        log_likelihood = pointwise.log_likelihood(start, min(start + _CHUNK, count))
+        chunks.append(_approximate(log_likelihood))
     fitted, elpd, pareto_k, p_waic = np.hstack(chunks)
 
+    high_k = min(0.7, 1 - 1 / np.log10(max(len(log_likelihood), 100)))  # Fewer draws need lighter tails.
     refitted = np.zeros(count, dtype=bool)
-    high = np.flatnonzero(pareto_k > HIGH_PARETO_K) if refit else np.zeros(0, dtype=int)
+    high = np.flatnonzero(pareto_k > high_k) if refit else np.zeros(0, dtype=int)
     # Beyond a few, the units share refits, as in K-fold cross-validation.
     for fold in range(min(len(high), _MOST_REFITS)):
         left_out = high[fold::_MOST_REFITS]
@@ -64,7 +66,7 @@ def leave_one_out(pointwise: Pointwise, engine: Engine, refit: bool) -> Loo:
         "refitted": refitted,
     }
     weights = np.ones(count) if pointwise.weights is None else pointwise.weights
-    return Loo(pointwise.units.hstack(pl.DataFrame(columns)), weights)
+    return Loo(pointwise.units.hstack(pl.DataFrame(columns)), weights, high_k)
 
 
 def _approximate(log_likelihood: Floats) -> Floats:

@@ -43,7 +43,7 @@ def sample_until_converged(
 
 
 def first_converged(
-    runs: Iterable[tuple[Posterior, int]], method: str, engine: Engine
+    runs: Iterable[tuple[Posterior, int]], method: str, engine: Engine, hopeless_rhat: float = np.inf
 ) -> tuple[Posterior, Diagnostics]:
     """Of ever stronger runs, each with its number of divergences. If none converges, the last."""
     for attempt, (posterior, divergences) in enumerate(runs, start=1):
@@ -52,6 +52,8 @@ def first_converged(
         diagnostics.attempts = attempt
         if diagnostics.converged:
             return posterior, diagnostics
+        if (diagnostics.max_rhat or np.inf) > hopeless_rhat:
+            break
     diagnostics.warnings.append(ADVICE)
     return posterior, diagnostics
 

@@ -49,8 +49,14 @@ def find_header(sample: Sequence[Row]) -> int:
     # `# patient,day,score` is the header if it spans the table and data follows it.
     last = max((index for index in comments if index < header), default=None)
     if last is not None and max(typical, 2) <= comments[last] <= max(map(len, sample[header:])):
-        return header if _is_labels(sample, header) else last
+        return last if _starts_with_an_id(sample, header) and not _is_labels(sample, header) else header
     return header
+
+
+def _starts_with_an_id(sample: Sequence[Row], index: int) -> bool:
+    """A first cell with a digit, or one that comes again, is no column's name."""
+    first = sample[index][0] or ""
+    return bool(re.search(r"\d", first)) or any(row and row[0] == first for row in sample[index + 1 :])
 
 
 def _is_comment(row: Row) -> bool:
@@ -177,9 +183,13 @@ def _is_note(filled: list[tuple[int, str]], above: pl.DataFrame) -> bool:
         return False
     if text.endswith(":") or (others and looks_like_date(" ".join([*text.split()[-2:], others[0][1]]))):
         return True  # `Rows in all:,25` or `Exported on March 3, 2026`
+    # Under one-word ids, a figure belongs to the sentence: `Number of patients,4`.
+    fuller = above.head(SAMPLE_ROWS).filter(pl.sum_horizontal(pl.all().is_not_null()) > len(filled))
+    has_phrases = fuller.to_series(position).str.contains(" ", literal=True).any()
     return not any(
         _is_value(cell, above.to_series(at), is_apart=at != unbroken)
         for unbroken, (at, cell) in enumerate(others, position + 1)
+        if has_phrases or not _is_figure(cell)
     )
 
 

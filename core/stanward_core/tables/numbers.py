@@ -91,10 +91,13 @@ def _shows(cells: pl.Expr, mark: str) -> pl.Expr:
 
 
 def _could_list_answers(cells: pl.Expr) -> pl.Expr:
-    """`1,2` may be two answers to one question. Those come in rising order, or now and then in threes."""
+    """`1,2` may be two answers to one question. Those come in rising order, or now and then in threes.
+
+    A column whose pairs all end in 5, 25 or 75 holds halves and quarters.
+    """
     first, second = (cells.str.extract(_TWO_CODES, group).cast(pl.Int8) for group in (1, 2))
     has_other_marks = (cells.str.contains("[,.]") & ~(first < second).fill_null(False)).any()
-    return ~has_other_marks | cells.str.contains(_MORE_CODES).any()
+    return (~has_other_marks & ~second.is_in([5, 25, 75]).all()) | cells.str.contains(_MORE_CODES).any()
 
 
 def _has_digits(cells: pl.Series, where: Flags) -> bool:

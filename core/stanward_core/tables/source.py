@@ -14,10 +14,10 @@ import polars as pl
 from stanward_core import limits
 from stanward_core.arrays import Ints
 from stanward_core.errors import InputError, LimitError
+from stanward_core.schema import LONGEST_NAME
 from stanward_core.tables.cells import category_key, factorise, is_missing, name_key
 from stanward_core.tables.numbers import Numbers, decimal_marks, read_numbers
 
-LONGEST_NAME = 300
 BYTES_PER_CELL = 4
 """Roughly, as text: for weighing a table against a file."""
 

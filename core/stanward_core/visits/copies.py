@@ -10,11 +10,11 @@ from stanward_core.arrays import Flags, Floats, Ints
 from stanward_core.visits.visits import Visits
 
 COPY = "copy of another row's patient, time and outcome"
-_SLACK = 1.25  # Real errors are more peaked than normal ones, and so tie more often.
+_SLACK = 5  # Where some patients are steadier than others, ties are several times what one bell curve gives.
 
 
 def find_copies(visits: Visits, outcome: Floats, *, by_patient: bool, censored: Flags | None = None) -> Flags:
-    """`outcome` is NaN where a row has none. `censored` outcomes, such as negative swabs, tie by nature.
+    """`outcome` is NaN where a row has none. `censored` outcomes, such as those at a limit, tie by nature.
 
     A forecast judges `by_patient`, so that it does not depend on the others in its request.
     """
@@ -40,7 +40,7 @@ def _copies(visit: Ints, outcome: Floats, censored: Flags, is_tie: Flags) -> Fla
     first = np.flatnonzero(~is_tie)
     counts = np.diff(first, append=len(is_tie))
     times_over = np.gcd.reduce(counts)
-    if times_over > 1 and len(first) > 1 and not censored.all():
+    if times_over > 1 and (~censored[first]).sum() > 1:
         # The whole table is there several times.
         kept = np.arange(len(is_tie)) % times_over == 0
         copies = ~kept
@@ -63,9 +63,9 @@ def _copies(visit: Ints, outcome: Floats, censored: Flags, is_tie: Flags) -> Fla
     ties = np.flatnonzero(is_tie)
     ties = ties[np.argsort(np.bincount(visit)[visit[ties]], kind="stable")]
     copies[ties[~censored[ties]][int(honest) :]] = True
-    # Visits with censored outcomes are taken to be measured as often as the others.
-    repeats_per_visit = (len(first) + honest) / visits - 1
-    copies[ties[censored[ties]][int(repeats_per_visit * len(np.unique(visit[censored]))) :]] = True
+    # Censored rows are taken to be copied as often as the others. If that explains their ties, all go.
+    as_many, ties = copies.sum() / (~censored).sum() * censored.sum(), ties[censored[ties]][::-1]
+    copies[ties if len(ties) <= 1.25 * as_many + 3 * np.sqrt(as_many) else ties[: round(as_many)]] = True
     return copies
 
 

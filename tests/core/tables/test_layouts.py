@@ -156,6 +156,7 @@ def test_a_sparse_row_of_data_is_kept_wherever_it_stands(rows):
     [
         ["Exported by: J Smith, 2026-03-03"],
         ["Rows in all:,2"],
+        ["Number of patients,2,,", "Data cut in March,2024"],
         ["Scores are totals, not means"],
         ["-----", "For the study only", "-----"],
     ],
@@ -174,8 +175,11 @@ def test_a_header_may_start_like_a_comment(first, above):
         assert (table.columns, table.numbers("score").tolist()) == ([first, "day", "score"], [41, 38, 44])
 
 
-def test_a_comment_as_wide_as_the_header_is_still_a_comment():
-    assert read_table(b"# made by a, b, c\nid,day,y\nA,0,1\n").columns == ["id", "day", "y"]
+@pytest.mark.parametrize(
+    "lines", [["id,day,y", "A,0,1"], ["id,0,3", "A,40,38"], ["id,fever,rash", "A,fever,no"]]
+)
+def test_a_comment_as_wide_as_the_header_is_still_a_comment(lines):
+    assert read_table("\n".join(["# made by a, b, c", *lines]).encode()).columns == lines[0].split(",")
 
 
 def test_a_file_with_no_header_is_refused_without_quoting_its_first_row():

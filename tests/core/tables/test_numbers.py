@@ -110,3 +110,7 @@ def test_a_column_of_several_answers_changes_no_other_column(cells, codes, separ
 
     assert read(codes) == read(["1"] * 3)
     assert read(codes) == [98.125, 101, 99.375] or "decimals or thousands" in read(codes)
+
+
+def test_half_steps_show_decimal_commas_though_they_look_like_pairs_of_answers():
+    assert read_table(b"id;dose;y\nA;1,5;1,234\nB;2,5;1,456\n").numbers("y").tolist() == [1.234, 1.456]

@@ -47,7 +47,22 @@ def test_honest_ties_of_whole_scores_stay(sigma, times, scale):
         assert kept(rows).height == rows.height
 
 
-@pytest.mark.parametrize("decimals", [0, 1])
+def test_honest_ties_stay_where_some_patients_are_steadier_than_others():
+    steady, noisy = measured(0.2, 2, patients=50), measured(2, 2, patients=50).with_columns(pl.col("id") + 50)
+    assert kept(steady, noisy).height == steady.height + noisy.height
+
+
+def test_retested_negatives_stay_beside_a_few_copies():
+    rows = measured(1, decimals=6).with_columns(Y.clip(upper_bound=30))
+    negatives = rows.filter(Y == 30)
+    left = kept(rows, negatives, rows.filter(Y < 30)[:2], limit=30)
+    assert left.filter(Y < 30).equals(rows.filter(Y < 30))
+    assert left.filter(Y == 30).height == pytest.approx(2 * negatives.height, abs=3)
+    one_positive = pl.DataFrame({"id": 0, "day": [0, 1, 2], "y": [30.0, 30, 21]})
+    assert kept(one_positive, one_positive, limit=30).height == 6
+
+
+@pytest.mark.parametrize("decimals", [1, 3])
 def test_replicates_with_copies_keep_their_noise(decimals):
     rows = measured(1.2, 2, decimals)
     assert kept(rows, rows).equals(kept(rows, rows, rows))

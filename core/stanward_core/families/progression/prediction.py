@@ -46,7 +46,7 @@ def read_request(
     if (np.abs(times - fit.design.end) > furthest).any():
         raise InputError("A time is too far from the fit's follow-up.", pointer="/times")
     outcome, changes = read_outcome(visits, model)
-    visits, outcome = drop_copies(visits, outcome, by_patient=True)
+    visits, outcome = drop_copies(visits, outcome, model, by_patient=True)
     is_history = ~np.isnan(outcome)
     is_target = ~is_history & ~np.isnan(visits.time)
     stored = stored_visits(fit, visits, is_history) if options.known else None

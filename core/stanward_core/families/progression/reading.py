@@ -35,8 +35,11 @@ def read_outcome(visits: Visits, model: ProgressionModel) -> tuple[Floats, list[
     return outcome, changes
 
 
-def drop_copies(visits: Visits, outcome: Floats, *, by_patient: bool) -> tuple[Visits, Floats]:
-    copies = find_copies(visits, outcome, by_patient=by_patient)
+def drop_copies(
+    visits: Visits, outcome: Floats, model: ProgressionModel, *, by_patient: bool
+) -> tuple[Visits, Floats]:
+    at_bound = (outcome <= model.low) | (outcome >= model.high)
+    copies = find_copies(visits, outcome, by_patient=by_patient, censored=at_bound)
     return visits.drop(copies, COPY), outcome[~copies]
 
 

@@ -24,7 +24,7 @@ def read_held_out(
     """The cases, and each target's horizon."""
     model, visits = fit.model, read_for_fit(fit, data.table, options)
     require_outcome(visits.table, model)
-    visits, outcome = drop_copies(visits, read_outcome(visits, model)[0], by_patient=True)
+    visits, outcome = drop_copies(visits, read_outcome(visits, model)[0], fit.model, by_patient=True)
     has_outcome = ~np.isnan(outcome)
     stored = stored_visits(fit, visits, has_outcome) if options.known else None
     keep = [model.curve.start, model.curve.end, *model.alsfrs_columns]

@@ -42,7 +42,7 @@ def read_study(
     """With a `source`, the study takes its design, so that their parameters mean the same."""
     rows = read_visits(data.table, model)
     outcome, changes = read_outcome(rows, model)
-    rows, outcome = drop_copies(rows, outcome, by_patient=False)
+    rows, outcome = drop_copies(rows, outcome, model, by_patient=False)
     is_visit = ~np.isnan(outcome)
     visits, outcome = rows.drop(~is_visit, "empty outcome"), outcome[is_visit]
     fewest = 1 if source else FEWEST_PATIENTS

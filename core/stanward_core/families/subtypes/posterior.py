@@ -60,8 +60,7 @@ def sample(problem: Problem, sampler: Sampler, engine: Engine, most_likely: Mode
     starts = (
         problem.numbered(modes.best) if sampler.prior_only else weighty_modes(problem, modes, most_likely)
     )
-    if len(starts) > 1 and sampler.chains == 1:
-        sampler = sampler.model_copy(update={"chains": 2})
+    sampler = sampler.model_copy(update={"chains": max(sampler.chains, len(starts))})
     may_gibbs = sampler.is_open and problem.model.method is None and gibbs.is_possible(problem)
     has_spare = not (problem.prior.transfer or sampler.prior_only) and has_class_to_spare(
         patterns, most_likely.best, rng

@@ -11,6 +11,7 @@ from stanward_core.options import Sampler
 from stanward_core.results import Diagnostics
 
 _LEAST_SIGMA = 0.03
+_HOPELESS_RHAT = 1.3
 _WIDEST_LOG, _WIDEST_LOGIT = 0.09, 0.14
 
 
@@ -24,7 +25,7 @@ def sample(problem: Problem, sampler: Sampler, engine: Engine) -> tuple[Posterio
         )
     if sampler.is_open and _suits_gibbs(problem, pilot):
         runs = gibbs.longer_runs(problem, pilot, sampler, engine.progress)
-        posterior, diagnostics = first_converged(((run, 0) for run in runs), "gibbs", engine)
+        posterior, diagnostics = first_converged(((run, 0) for run in runs), "gibbs", engine, _HOPELESS_RHAT)
         if diagnostics.converged:
             return posterior, diagnostics
     data, nuts, modes = program.prepare(problem, pilot, sampler)
@@ -40,5 +41,7 @@ def sample(problem: Problem, sampler: Sampler, engine: Engine) -> tuple[Posterio
 
 def _suits_gibbs(problem: Problem, pilot: Pilot) -> bool:
     """It crawls where an SD may be near 0 or a correlation near 1, so the cohort must pin them down."""
+    if len(problem.borrowing.shares) > 1 or not problem.cohort.covariates.any(axis=0).all():
+        return False  # Its steps cannot follow a robust card's peak and base, or a term that no one has.
     sds, units = pilot.spread.diagonal(), problem.layout.units
     return bool((sds[1:units] < _WIDEST_LOGIT).all() and (sds[units : units + 4] < _WIDEST_LOG).all())

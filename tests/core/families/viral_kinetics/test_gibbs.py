@@ -1,5 +1,7 @@
 """The Gibbs sampler against SciPy's densities, and against NUTS."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -67,6 +69,14 @@ def test_a_longer_run_keeps_every_other_draw_of_the_last_even_where_no_swab_is_n
     assert (second[:, :5] == first[:, 1::2]).all()
     assert second.shape == (3, 11)
     assert second.mean() == pytest.approx(CLEAR["peak_mean"], abs=3)
+
+
+def test_a_robust_card_gets_nuts_and_a_full_one_gibbs():
+    problem = problem_of(infected(np.random.default_rng(4), 150, CLEAR, onset=(3, 1)))
+    pilot, names = run_pilot(problem.layout, problem.cohort, 1), problem.layout.names
+    for robust in (True, False):
+        card = Borrowing.from_moments(names, pilot.centre, pilot.spread @ pilot.spread.T, np.ones(8), robust)
+        assert sampling._suits_gibbs(replace(problem, borrowing=card), pilot) != robust
 
 
 @pytest.mark.parametrize("asked", [{"method": "nuts"}, {"adapt_delta": 0.9}])
