@@ -11,7 +11,7 @@ import polars as pl
 from benchmarks.report import print_table
 from stanward_core.errors import StanwardError
 from stanward_core.families.viral_kinetics.simulate import PUBLISHED
-from validation.viral_studies import fit, infected, missed
+from validation.viral_studies import by_name, fit, infected, missed
 
 # Each has a number of people, changes to the truth, options of the simulation, and a change to the rows.
 CASES = {
@@ -40,7 +40,7 @@ def run(name):
         _, result = fit(rows.with_columns(edit.alias(edit.meta.root_names()[0]) for edit in edits))
     except StanwardError as error:
         return {"study": name, "outcome": "refused", "says": str(error)}
-    diagnostics = result.diagnostics
+    diagnostics, found = result.diagnostics, by_name(result)
     # No interval holds a truth at the edge of its range.
     inside = {parameter: value for parameter, value in truth.items() if value > 0.01}
     return {
@@ -49,7 +49,10 @@ def run(name):
         "attempts": diagnostics.attempts,
         "CPU seconds": diagnostics.cpu_seconds,
         "least ESS": diagnostics.min_ess_bulk,
-        "outside the 95% interval": ", ".join(missed(result, inside)) or "none",
+        "outside the 95% interval, by SDs": {
+            name: round((found[name]["mean"] - truth[name]) / found[name]["sd"], 1)
+            for name in missed(result, inside)
+        },
         "says": " ".join(diagnostics.warnings),
     }
 

@@ -109,7 +109,7 @@ class CmdStan:
         with self._running(program, data) as (model, data_file, folder):
             mode = _find_mode(model, data_file, init, folder)
             run = model.laplace_sample(
-                data_file, mode, draws, seed=seed, output_dir=folder, save_diagnostics=True
+                data_file, mode, draws, seed=seed, output_dir=folder, sig_figs=12, save_diagnostics=True
             )
             method = run.method_variables()
             return Laplace(
@@ -183,6 +183,8 @@ def _find_mode(model: _Program, data_file: str, init: Values, folder: str) -> An
     return model.optimize(
         data_file,
         jacobian=True,
+        algorithm="lbfgs",
+        init_alpha=1e-8,  # On a large study the usual first step overflows, which ends the search.
         inits=init,
         seed=1,
         output_dir=f"{folder}/mode",

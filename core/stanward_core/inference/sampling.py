@@ -11,6 +11,7 @@ from stanward_core.inference.engine import Draws, Engine, Nuts, Values
 from stanward_core.options import Sampler
 from stanward_core.results import Diagnostics
 
+Verdict = Callable[[Diagnostics], bool]
 ATTEMPTS = 3
 ADVICE = (
     "The fit did not converge, so its numbers are not to be relied on. Raise sampler.draws and "
@@ -25,6 +26,7 @@ def sample_until_converged(
     defaults: Nuts,
     sampler: Sampler,
     read: Callable[[Draws], Posterior],
+    is_hopeless: Verdict | None = None,
 ) -> tuple[Posterior, Diagnostics]:
     """`read` turns Stan's variables into named parameters in the user's units."""
     chosen = sampler.model_dump(
@@ -39,11 +41,11 @@ def sample_until_converged(
                 nuts, diverged=draws.divergences > MAX_DIVERGENT_SHARE * nuts.chains * nuts.draws
             )
 
-    return first_converged(runs(replace(defaults, **chosen)), "nuts", engine)
+    return first_converged(runs(replace(defaults, **chosen)), "nuts", engine, is_hopeless)
 
 
 def first_converged(
-    runs: Iterable[tuple[Posterior, int]], method: str, engine: Engine, hopeless_rhat: float = np.inf
+    runs: Iterable[tuple[Posterior, int]], method: str, engine: Engine, is_hopeless: Verdict | None = None
 ) -> tuple[Posterior, Diagnostics]:
     """Of ever stronger runs, each with its number of divergences. If none converges, the last."""
     for attempt, (posterior, divergences) in enumerate(runs, start=1):
@@ -52,7 +54,7 @@ def first_converged(
         diagnostics.attempts = attempt
         if diagnostics.converged:
             return posterior, diagnostics
-        if (diagnostics.max_rhat or np.inf) > hopeless_rhat:
+        if is_hopeless and is_hopeless(diagnostics):
             break
     diagnostics.warnings.append(ADVICE)
     return posterior, diagnostics

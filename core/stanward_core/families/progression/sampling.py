@@ -141,7 +141,7 @@ def _population(terms: Terms, natural: Floats) -> dict[str, Floats]:
     scale, shift = terms.units()
     sampled = dict(zip(terms.names, np.moveaxis(natural * scale + shift, -1, 0), strict=True))
     if terms.model.correlated:
-        # Stan prints 8 digits, and a correlation rounded to 1 would leave the effects without a density.
+        # Stan prints few digits, and a correlation rounded to 1 would leave the effects without a density.
         sampled["correlation"] = sampled["correlation"].clip(-1 + 1e-8, 1 - 1e-8)
     return terms.population(sampled)
 

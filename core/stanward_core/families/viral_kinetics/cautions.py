@@ -5,10 +5,9 @@ import numpy as np
 from stanward_core.families.viral_kinetics.stored import Stored
 
 _FEWEST_RISES = 3
-_FEWEST_POSITIVES_EACH = 2.5
 
 
-def cautions(stored: Stored) -> list[str]:
+def cautions(stored: Stored, hides_noise: bool = False) -> list[str]:
     model, cohort = stored.fit.model, stored.cohort
     curves, (onset_mean, onset_sd) = stored.curves(slice(None)), stored.layout.onset
     found = []
@@ -24,8 +23,7 @@ def cautions(stored: Stored) -> list[str]:
             f"Infections start around day {curves.onset.mean():.0f}, but the onset's prior centres on day "
             f"{onset_mean:g}, which biases the rise and the peak. Give a prior for onset that suits them."
         )
-    sparse = cohort.swabs.positive.sum() < _FEWEST_POSITIVES_EACH * len(cohort)
-    if sparse and "sigma" not in model.priors and not model.prior_card:
+    if hides_noise:
         found.append(
             "People have too few positives each to tell the assay's noise from differences between their "
             'curves. Give a prior_card, or a prior for sigma such as "normal(3, 0.3)".'

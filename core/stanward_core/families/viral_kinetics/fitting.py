@@ -43,7 +43,9 @@ def fit_study(
     fit.arrays["curves"] = _curves(Stored(fit), cohort, posterior, sampler.seed).astype(np.float32)
     result = _summarise(Stored(fit), posterior, sampler.level)
     result.data = study.report
-    result.warnings = study.warnings + ([] if sampler.prior_only else cautions(Stored(fit)))
+    result.warnings = study.warnings + (
+        [] if sampler.prior_only else cautions(Stored(fit), problem.hides_noise)
+    )
     if source:
         result.tables["conflicts"] = source.conflicts(study.layout, fit.population, sampler.level)
         result.statistics["source_patients"] = source.patients

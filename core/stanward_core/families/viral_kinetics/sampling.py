@@ -1,17 +1,18 @@
 """Choose a sampler for a cohort, and run it until it converges."""
 
+import numpy as np
+
 from stanward_core.errors import InferenceError
 from stanward_core.families.viral_kinetics import gibbs, program
 from stanward_core.families.viral_kinetics.pilot import Pilot, run_pilot
 from stanward_core.families.viral_kinetics.problem import Problem
-from stanward_core.inference.diagnostics import Posterior
+from stanward_core.inference.diagnostics import MIN_ESS, Posterior
 from stanward_core.inference.engine import Engine
 from stanward_core.inference.sampling import first_converged, sample_until_converged
 from stanward_core.options import Sampler
 from stanward_core.results import Diagnostics
 
 _LEAST_SIGMA = 0.03
-_HOPELESS_RHAT = 1.3
 _WIDEST_LOG, _WIDEST_LOGIT = 0.09, 0.14
 
 
@@ -25,7 +26,7 @@ def sample(problem: Problem, sampler: Sampler, engine: Engine) -> tuple[Posterio
         )
     if sampler.is_open and _suits_gibbs(problem, pilot):
         runs = gibbs.longer_runs(problem, pilot, sampler, engine.progress)
-        posterior, diagnostics = first_converged(((run, 0) for run in runs), "gibbs", engine, _HOPELESS_RHAT)
+        posterior, diagnostics = first_converged(((run, 0) for run in runs), "gibbs", engine, _is_stuck)
         if diagnostics.converged:
             return posterior, diagnostics
     data, nuts, modes = program.prepare(problem, pilot, sampler)
@@ -36,7 +37,17 @@ def sample(problem: Problem, sampler: Sampler, engine: Engine) -> tuple[Posterio
         nuts,
         sampler,
         lambda draws: program.read(problem, draws, modes, sampler.seed),
+        _is_in_a_funnel if problem.hides_noise else None,
     )
+
+
+def _is_stuck(run: Diagnostics) -> bool:
+    return (run.max_rhat or np.inf) > 1.3
+
+
+def _is_in_a_funnel(run: Diagnostics) -> bool:
+    """Where sigma may be near 0, stronger runs take ten times as long and seldom get through."""
+    return (run.min_ess_bulk or 0) < MIN_ESS / 4 and (run.divergences or 0) > 10
 
 
 def _suits_gibbs(problem: Problem, pilot: Pilot) -> bool:

@@ -8,7 +8,10 @@ from pydantic import ValidationError
 from scipy import stats
 
 from stanward_core.errors import InputError
+from stanward_core.families.progression.sampling import PROGRAM, stan_data
+from stanward_core.families.progression.schema import ProgressionModel
 from stanward_core.families.progression.simulate import Truth, simulate_trial
+from stanward_core.families.progression.study import read_study
 from tests.core.families.progression.support import (
     MODEL,
     PLAIN,
@@ -18,6 +21,7 @@ from tests.core.families.progression.support import (
     forecasts,
     history,
     predict,
+    study,
 )
 from validation.progression_awkward import outcome, studies
 
@@ -176,6 +180,14 @@ def test_quicker_methods_agree_with_nuts_on_a_large_study_and_give_way_on_a_smal
         assert approximate.population[name].mean() == pytest.approx(draws.mean(), abs=0.1 * draws.std())
         assert approximate.population[name].std() == pytest.approx(draws.std(), rel=0.1)
     assert fit(engine, simulate_trial(5, seed=7), PLAIN, method=asked)[0].diagnostics.method == "nuts"
+
+
+def test_the_mode_of_a_very_large_study_is_found(engine):
+    rows = simulate_trial(50_000, seed=7, truth=Truth(limb_slope=0, log_onset_slope=0), scored=False)
+    found = read_study(ProgressionModel(**PLAIN), study(rows), None, prior_only=False)
+    data = stan_data(found.terms, found.cohort)
+    pilot = engine.laplace(PROGRAM, data, {"standard": np.zeros(data["n_free"])}, draws=20, seed=1)
+    assert pilot.log_ratios.std() < 0.25
 
 
 def test_a_large_study_whose_posterior_is_skewed_gets_nuts(engine):
