@@ -3,6 +3,7 @@ import re
 import polars as pl
 import pytest
 from playwright.sync_api import expect
+from xlsxwriter import Workbook
 
 from stanward import Client
 from stanward_core.families.registry import FAMILIES
@@ -84,8 +85,10 @@ def test_from_upload_to_forecast_and_report(page, stack, key, family, tmp_path):
     client = Client(stack.url, key)
     described, example = client.families()[family], with_markup(client.example(family))
 
-    (tmp_path / "bad.csv").write_text(f"{MARKUP},{MARKUP}\n1,2\n")
-    page.get_by_label("Data file").set_input_files(tmp_path / "bad.csv")
+    with Workbook(tmp_path / "two_tables.xlsx") as workbook:
+        for sheet in (MARKUP, "other"):
+            example.new.write_excel(workbook, sheet)
+    page.get_by_label("Data file").set_input_files(tmp_path / "two_tables.xlsx")
     expect(section(page, "1. Data").get_by_role("alert")).to_contain_text(MARKUP)
 
     example.data.write_csv(tmp_path / "study.csv")
