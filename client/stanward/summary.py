@@ -42,9 +42,11 @@ def summarise(job: dict[str, Any]) -> str:
 def _verdict(diagnostics: dict[str, Any]) -> str:
     if not diagnostics["converged"]:
         return NOT_CONVERGED
+    sizes = filter(None, (diagnostics.get("min_ess_bulk"), diagnostics.get("min_ess_tail")))
+    diagnostics = {**diagnostics, "min_ess": min(sizes, default=None)}
     measures = {
         "max_rhat": "R-hat at most {:.3f}",
-        "min_ess_bulk": "at least {:.0f} effective draws",
+        "min_ess": "at least {:.0f} effective draws",
         "divergences": "divergences: {}",
         "pareto_k": "Pareto k {:.2f}",
     }

@@ -1,5 +1,6 @@
 """Split a study three ways: training visits, later visits of training patients, and new patients."""
 
+import re
 from typing import Self
 
 import numpy as np
@@ -8,10 +9,11 @@ from pydantic import Field, model_validator
 from stanward_core.errors import InputError
 from stanward_core.options import DateOrder
 from stanward_core.schema import Name, Schema, Seed
-from stanward_core.tables import Table
+from stanward_core.tables import Table, name_key
 from stanward_core.visits import VisitColumns, VisitModel, read_visits
 
 _MOST_PARTS = 10
+_ID_COLUMN = re.compile(r"(patient|person|participant|u?subj(ect)?)[ _.-]?(id|no|number)?|p?id")
 
 
 class SplitRequest(Schema):
@@ -59,6 +61,8 @@ def _drawn_parts(table: Table, request: SplitRequest) -> np.ndarray:
         ids = table.text(request.patient)
         table.refuse(ids.is_null().to_numpy(), request.patient, "The row has no patient.")
         patient = ids.rank("dense").to_numpy().astype(int) - 1
+    else:
+        _refuse_repeated_ids(table)
     patients = patient.max() + 1
     place = np.random.default_rng(request.seed).permutation(patients)[patient]
     new = round(request.new_share * patients)
@@ -67,6 +71,17 @@ def _drawn_parts(table: Table, request: SplitRequest) -> np.ndarray:
         shortened = (place >= new) & (place < new + round(request.later_share * (patients - new)))
         parts[shortened & _in_second_half(table, request.patient, request.time, request.date_order)] = "later"
     return parts
+
+
+def _refuse_repeated_ids(table: Table) -> None:
+    """Split by row, a patient's visits would be on both sides, and scores of "new" patients too good."""
+    for column in table.columns:
+        if _ID_COLUMN.fullmatch(name_key(column)) and table.text(column).drop_nulls().is_duplicated().any():
+            raise InputError(
+                f"Ids in {column!r} repeat, so a row is not a patient. Name the column in `patient`.",
+                column=column,
+                pointer="/patient",
+            )
 
 
 def _in_second_half(table: Table, patient: str, time: str, date_order: DateOrder | None) -> np.ndarray:

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stanward_core.errors import InputError
 from stanward_core.evaluation.holdout import hold_out
 from stanward_core.evaluation.scores import score_result
 from stanward_core.evaluation.split import SplitRequest, split_table
@@ -84,3 +85,12 @@ def test_a_visit_that_the_fit_has_seen_beyond_is_not_scored():
     assert held.horizon[held.is_scored].tolist() == [75, 100]
     dropped = {each.reason: each.rows for each in held.visits.report().dropped}
     assert dropped["visit before the patient's last one in the fit"] == 2
+
+
+@pytest.mark.parametrize("name", ["id", "Patient", "USUBJID", "person_id", "Subject No"])
+def test_a_split_by_row_is_refused_where_ids_repeat(name):
+    rows = STUDY.rename({"id": name})
+    with pytest.raises(InputError, match="a row is not a patient"):
+        split_table(table_from_frame(rows), SplitRequest())
+    parts = split_table(table_from_frame(rows.unique(name)), SplitRequest(new_share=0.5))
+    assert {part: table.height for part, table in parts.items()} == {"new": 1, "train": 1}

@@ -35,6 +35,7 @@ class Progression(Family[ProgressionModel, ProgressionDesign]):
         "patients": "Each patient's own level and slope with intervals, and whether they are outlying.",
         "fitted": "Each training visit's fitted value, and whether it is outlying.",
         "covariates": "Under the horseshoe: each effect, how much of it survives, and if it is selected.",
+        "categories": "The values that each categorical covariate may have in a new patient.",
         "conflicts": "With a prior card: where this study agrees with the source, and where it does not.",
         "predictions": "The forecast of a measurement at each time.",
         "thresholds": "The chance that a measurement is past each threshold at each time.",

@@ -41,6 +41,7 @@ class ViralKinetics(Family[ViralModel, Design]):
         "groups": "Rise, peak, decline and duration in each covariate's groups.",
         "contrasts": "The differences between those groups.",
         "reference": "This study beside the reference values in the request.",
+        "categories": "The values that each categorical covariate may have in a new patient.",
         "conflicts": "Where this study agrees with its prior card, and where it let go.",
         "predictions": "A future swab's Ct, and the chances of a positive and of being past the peak.",
         "thresholds": "The chance that Ct has climbed back past each threshold, at each time.",

@@ -79,12 +79,15 @@ export function verdict(job) {
     );
     return el("div", { class: "notice bad" }, headline, list(diagnostics.warnings));
   }
-  const { max_rhat: rhat, min_ess_bulk: ess, divergences, pareto_k: k } = diagnostics;
+  const { max_rhat: rhat, min_ess_bulk: bulk, min_ess_tail: tail, divergences, pareto_k: k } = diagnostics;
+  // A mode can converge while its intervals fail their check. A warning then says so.
+  const isRough = diagnostics.method === "map" && !(k != null && k < 0.5 && bulk >= 1000);
+  const ess = isRough || bulk == null ? null : Math.min(bulk, tail ?? bulk);
   const reasons = [
     rhat == null ? null : `Independent runs agree (R-hat at most ${rhat.toFixed(3)}).`,
     ess == null ? null : `Each estimate rests on at least ${count(Math.floor(ess), "effective draw")}.`,
     divergences === 0 ? "No draw diverged." : null,
-    k == null ? null : `The approximation is close (Pareto k ${k.toFixed(2)}).`,
+    k == null || isRough ? null : `The approximation is close (Pareto k ${k.toFixed(2)}).`,
     "This vouches for the computation, not for the choice of model.",
   ];
   const headline = el("strong", {}, "The fit converged. ");

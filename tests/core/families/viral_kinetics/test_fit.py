@@ -28,7 +28,7 @@ def test_the_example_recovers_its_truth(ct_run):
     rows = by_name(result)
     assert result.diagnostics.converged
     assert all(abs(rows[name]["mean"] - value) < 2.5 * rows[name]["sd"] for name, value in truth.items())
-    assert set(result.tables) - {"categories"} <= set(FAMILY.tables)
+    assert set(result.tables) <= set(FAMILY.tables)
 
 
 def test_the_tables_agree_with_each_other(ct_run):
