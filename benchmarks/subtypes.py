@@ -87,7 +87,8 @@ def compare_modes(name, frame, starts):
             "x Stanward's mode": seconds / ours,
             "x Stanward's whole fit": seconds / whole,
             "log-likelihood": f"{log_likelihood:.3f}",
-            "agrees": abs(log_likelihood - found["Stanward"][1]) < 0.01,
+            # A peer's random starts may miss the best mode, but none may find a better one.
+            "agrees": log_likelihood < found["Stanward"][1] + 0.01,
         }
         for program, (seconds, log_likelihood) in found.items()
     ]
