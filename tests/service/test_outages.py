@@ -3,7 +3,7 @@ from threading import Timer
 
 from sqlalchemy import make_url, text
 
-from stanward_service import runtime, submission
+from stanward_service import runtime, waiting
 from tests.service.helpers import EXAMPLE, new_owner, problem, queue_fit, serve
 
 
@@ -32,7 +32,7 @@ def test_without_postgres_replies_are_503_until_it_is_back(stack, idle, owner, m
             connection.execute(text(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true"))
     assert owner.get(f"/v1/jobs/{job['id']}").json() == job
 
-    monkeypatch.setattr(submission, "SLOW_POLL_SECONDS", 60)
+    monkeypatch.setattr(waiting, "SLOW_POLL_SECONDS", 60)
     Timer(1.5, owner.post, [f"/v1/jobs/{job['id']}/cancel"]).start()
     woken = owner.get(f"/v1/jobs/{job['id']}", headers={"Prefer": "wait=60"}, timeout=30)
     assert woken.json()["status"] == "cancelled"

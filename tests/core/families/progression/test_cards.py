@@ -25,9 +25,8 @@ def test_an_imported_card_forecasts_like_its_fit(fitted, card):
     imported, _ = operations.import_card(Card(**card))
     rows = history("A", (0, 41), (60, 38)) + history("B", onset_site="bulbar", onset_days=1500)
     assert list(imported.population) == list(fitted.population)
-    assert_frame_equal(
-        *(forecasts(each, rows, times=[100, 400]) for each in (imported, fitted)), abs_tol=0.25
-    )
+    # B's interval is 35 points wide, and its ends move by up to 0.3 with the seed.
+    assert_frame_equal(*(forecasts(each, rows, times=[100, 400]) for each in (imported, fitted)), abs_tol=0.5)
 
 
 def test_a_card_holds_no_patients_value(engine):
@@ -75,7 +74,8 @@ def test_full_borrowing_matches_a_fit_to_the_pooled_rows(engine, trial, card):
     for name, draws in pooled.population.items():
         own = borrowed.population[name.replace("onset_site", "site")]
         assert np.median(own) == pytest.approx(np.median(draws), abs=0.4 * draws.std()), name
-        assert stats.iqr(own) == pytest.approx(stats.iqr(draws), rel=0.3), name
+        # The source's skewed slope_sd is borrowed as a normal, which is a quarter to a half wider.
+        assert 0.7 < stats.iqr(own) / stats.iqr(draws) < (1.6 if name == "slope_sd" else 1.3), name
 
 
 def test_robust_borrowing_lets_go_of_what_disagrees(engine, card):
