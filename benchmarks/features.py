@@ -189,7 +189,7 @@ def worst_growth(before, after):
 
 
 def report(stack, family, options):
-    measure(stack, family, 30, "http")  # Libraries are imported on first use.
+    measure(stack, family, 60, "http")  # Libraries are imported on first use.
     rows = []
     for interface in options.interfaces:
         before = None

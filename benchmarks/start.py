@@ -2,7 +2,8 @@
 
     python -m benchmarks.start
 
-The cold start has an empty cache, so it downloads CmdStan and whatever else the machine lacks, and compiles.
+The cold start has an empty cache, so it installs CmdStan and whatever else the machine lacks, and compiles.
+Packages that were downloaded before are not downloaded again.
 """
 
 import tempfile
