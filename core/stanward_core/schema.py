@@ -13,3 +13,8 @@ Level = Annotated[float, Field(gt=0, lt=1, description="The probability that `lo
 
 class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+def fits_a_name(text: str) -> bool:
+    """`Name`'s rule, for text that comes from a table."""
+    return len(text) <= LONGEST_NAME and "\x00" not in text

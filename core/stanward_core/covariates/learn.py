@@ -14,7 +14,7 @@ from stanward_core.covariates.schema import LARGEST, Covariate, CovariateDesign,
 from stanward_core.errors import InputError, LimitError
 from stanward_core.results import Change
 from stanward_core.rounding import coarse, significant
-from stanward_core.schema import LONGEST_NAME
+from stanward_core.schema import fits_a_name
 from stanward_core.tables import Table, category_key, name_key
 from stanward_core.visits import VisitModel
 
@@ -180,7 +180,7 @@ def _choose_encoding(covariate: Covariate, table: Table) -> Encoding | None:
     if cells.n_unique() > limits.CATEGORIES:
         raise LimitError(f"{column!r} has more than {limits.CATEGORIES} categories.", column=column)
     levels = sorted(cells.unique(), key=category_key)
-    if any(len(level) > LONGEST_NAME or "\x00" in level for level in levels):
+    if not all(map(fits_a_name, levels)):
         raise InputError(f"A category of {column!r} is too long, or is not text.", column=column)
     if len(levels) < 2:
         raise _constant(column)

@@ -14,7 +14,7 @@ import polars as pl
 from stanward_core import limits
 from stanward_core.arrays import Ints
 from stanward_core.errors import InputError, LimitError
-from stanward_core.schema import LONGEST_NAME
+from stanward_core.schema import LONGEST_NAME, fits_a_name
 from stanward_core.tables.cells import category_key, factorise, is_missing, name_key
 from stanward_core.tables.numbers import Numbers, decimal_marks, read_numbers
 
@@ -98,7 +98,7 @@ def check_unpacked(size: int) -> None:
 def check_names(names: Iterable[str]) -> None:
     seen: dict[str, int] = {}
     for position, name in enumerate(names, 1):
-        if len(name) > LONGEST_NAME or "\x00" in name:
+        if not fits_a_name(name):
             raise InputError(
                 f"The name of column {position} is longer than {LONGEST_NAME} characters or is not text."
             )

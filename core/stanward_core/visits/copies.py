@@ -13,7 +13,7 @@ COPY = "copy of another row's patient, time and outcome"
 _SLACK = 5  # Where some patients are steadier than others, ties are several times what one bell curve gives.
 
 
-def find_copies(visits: Visits, outcome: Floats, *, by_patient: bool, censored: Flags | None = None) -> Flags:
+def find_copies(visits: Visits, outcome: Floats, *, by_patient: bool, censored: Flags) -> Flags:
     """`outcome` is NaN where a row has none. `censored` outcomes, such as those at a limit, tie by nature.
 
     A forecast judges `by_patient`, so that it does not depend on the others in its request.
@@ -22,7 +22,6 @@ def find_copies(visits: Visits, outcome: Floats, *, by_patient: bool, censored: 
     is_first = _changes(visits.patient[rows]) | _changes(visits.time[rows])
     if is_first.all():
         return copies
-    censored = np.zeros_like(copies) if censored is None else censored
     visit = is_first.cumsum()
     rows = rows[np.lexsort((censored[rows], outcome[rows], visit))]
     is_tie = ~(is_first | _changes(outcome[rows]) | _changes(censored[rows]))

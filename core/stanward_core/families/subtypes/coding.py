@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
 
 from stanward_core import limits
 from stanward_core.arrays import Ints
 from stanward_core.errors import InputError, LimitError
 from stanward_core.families.subtypes.patterns import MISSING, Codes
-from stanward_core.schema import Name
+from stanward_core.schema import fits_a_name
 from stanward_core.tables import Table, category_key
 from stanward_core.tables.cells import MISSING_NUMBER
 
@@ -25,7 +24,6 @@ _NO_YES = (
 _TRUTH = {word: value for pair in _NO_YES for value, word in enumerate(pair)}
 _OPPOSITE = {pair[value]: pair[1 - value] for pair in _NO_YES for value in (0, 1)}
 _BLANKS = MISSING_NUMBER - {"none"}  # "None" may head a count.
-_NAMES = TypeAdapter(set[Name])
 
 
 def read_item(
@@ -50,10 +48,8 @@ def read_item(
             "An item is a finding or an answer; group a measurement into ranges first.",
             column=column,
         )
-    try:
-        _NAMES.validate_python(found)
-    except ValidationError:
-        raise InputError(f"A category of {column!r} is too long, or is not text.", column=column) from None
+    if not all(map(fits_a_name, found)):
+        raise InputError(f"A category of {column!r} is too long, or is not text.", column=column)
     categories = in_order(list(found))
     if is_yes_or_no(categories):
         categories = [min(each for each in found if _truth(each) == value) for value in (0, 1)]

@@ -6,7 +6,6 @@ from functools import cache
 
 import numpy as np
 import polars as pl
-from scipy.special import logsumexp
 
 from stanward_core.arrays import Floats, Ints
 from stanward_core.errors import InferenceError
@@ -23,6 +22,7 @@ from stanward_core.families.subtypes.source import Source
 from stanward_core.families.subtypes.study import read_new_patients
 from stanward_core.family import Pointwise, StudyData
 from stanward_core.inference.engine import Engine
+from stanward_core.inference.weights import log_sum_exp
 from stanward_core.options import Sampler
 from stanward_core.results import Result
 
@@ -77,7 +77,7 @@ def score(fit: SubtypesFit, data: StudyData) -> Result:
     cohort = read_new_patients(fit, data, for_scoring=True)
     patterns = cohort.patterns
     draws = to_mixture(fit.design, fit.draws(_SCORE_DRAWS))
-    elpd = np.concatenate([logsumexp(block.log_likelihood, axis=0) for block in classify(draws, patterns)])
+    elpd = np.concatenate([log_sum_exp(block.log_likelihood, axis=0) for block in classify(draws, patterns)])
     elpd -= np.log(len(draws))
     total, error = total_with_error(elpd, patterns.counts)
 

@@ -62,9 +62,9 @@ def sample(problem: Problem, sampler: Sampler, engine: Engine, most_likely: Mode
     )
     sampler = sampler.model_copy(update={"chains": max(sampler.chains, len(starts))})
     may_gibbs = sampler.is_open and problem.model.method is None and gibbs.is_possible(problem)
-    has_spare = not (problem.prior.transfer or sampler.prior_only) and has_class_to_spare(
-        patterns, most_likely.best, rng
-    )
+    # Finding out takes a run of EM, so it is asked only where the answer is used.
+    matters = (may_gibbs or len(starts) > 1) and not (problem.prior.transfer or sampler.prior_only)
+    has_spare = matters and has_class_to_spare(patterns, most_likely.best, rng)
     try:
         if may_gibbs and has_spare:
             runs = _gibbs_runs(problem, starts, sampler, engine)

@@ -17,6 +17,7 @@ from stanward_core.families.subtypes.mixture import TINY, Block, Mixture, classi
 from stanward_core.families.subtypes.patterns import MISSING, Patterns
 from stanward_core.families.subtypes.schema import SubtypesDesign
 from stanward_core.families.subtypes.simulate import draw_answers
+from stanward_core.inference.weights import resample
 
 _FALSE_ALARMS = 0.05
 _MOST_CATEGORIES = 10
@@ -123,7 +124,7 @@ def _pair_sums(weights: Floats, values: Floats) -> Floats:
 def _simulate(estimate: Mixture, patterns: Patterns, size: int) -> Patterns:
     """With the real patients' covariates, missing answers and total weight."""
     total = patterns.counts.sum()
-    like = patterns.take(np.searchsorted(patterns.counts.cumsum(), (np.arange(size) + 0.5) * total / size))
+    like = patterns.take(resample(patterns.counts, size))
     codes = draw_answers(estimate, patterns.layout, like.covariates, np.random.default_rng(0))[0]
     distinct = replace(like, codes=np.where(like.codes == MISSING, MISSING, codes), counts=np.ones(size))
     distinct = distinct.collapse()[0]
